@@ -1,0 +1,18 @@
+"""Bayesian denoising of audio and sensor series, and the Gaussian linear model beneath it."""
+
+from importlib import import_module
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts without numpy.
+_PUBLIC = {
+    "BayesdenError": "bayesden.errors",
+    "denoise": "bayesden.api",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'bayesden' has no attribute {name!r}")
+    return getattr(import_module(_PUBLIC[name]), name)

@@ -1,0 +1,1 @@
+"""A stream and a recipe in; clean blocks and the gains applied out."""

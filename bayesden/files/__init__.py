@@ -1,0 +1,1 @@
+"""Reading and writing: audio, tables, recipes and profiles."""

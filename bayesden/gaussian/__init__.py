@@ -1,0 +1,1 @@
+"""The Gaussian linear model: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Work from disk to disk."""

@@ -1,0 +1,1 @@
+"""Sources of the noise energies ν_k², one a file."""

@@ -1,0 +1,1 @@
+"""Sources of the signal energies σ_k², one a file."""

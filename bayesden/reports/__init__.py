@@ -1,0 +1,1 @@
+"""What the user is told. Reports receive the gains that were applied and compute none."""

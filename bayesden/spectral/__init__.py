@@ -1,0 +1,1 @@
+"""Bins, units and streamed transforms. Nothing here knows about denoising."""

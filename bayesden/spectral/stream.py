@@ -1,0 +1,91 @@
+"""A signal as a sequence of blocks, and ways to cut it up that ignore where the blocks end."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from bayesden.arrays import Block
+
+
+@dataclass(frozen=True)
+class Stream:
+    """`blocks()` yields the signal from its start; only once, unless it is `replayable`.
+
+    Readers never write to a block. `frames` is None where the length is not known in advance.
+    """
+
+    rate: float
+    channels: int
+    frames: int | None
+    dtype: np.dtype[Any]
+    blocks: Callable[[], Iterator[Block]]
+    replayable: bool = True
+
+    @classmethod
+    def of_array(cls, samples: Block, rate: float) -> "Stream":
+        channels, frames = samples.shape
+        return cls(rate, channels, frames, samples.dtype, lambda: iter([samples]))
+
+    def whole(self) -> Block:
+        return self._joined(list(self.blocks()))
+
+    def peek(self, frames: int) -> tuple[Block, "Stream"]:
+        """The first `frames` frames, or all there are, and a stream that still starts with them."""
+        rest = self.blocks()
+        taken: list[Block] = []
+        count = 0
+        for block in rest:
+            taken.append(block)
+            count += block.shape[1]
+            if count >= frames:
+                break
+        head = self._joined(taken)
+        if count < frames:
+            return head, Stream.of_array(head, self.rate)
+        unread = [chain(iter([head]), rest)]
+        resumed = replace(self, blocks=lambda: unread.pop() if unread else self.blocks())
+        return head[:, :frames], resumed
+
+    def _joined(self, blocks: list[Block]) -> Block:
+        if not blocks:
+            return np.empty((self.channels, 0), self.dtype)
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+
+
+def segments(blocks: Iterable[Block], step: int, overlap: int = 0) -> Iterator[Block]:
+    """Pieces of `step + overlap` frames that start every `step` frames.
+
+    The last may be shorter, but always holds more than `overlap` frames.
+    """
+    size = step + overlap
+    held: list[Block] = []
+    count = 0
+    for block in blocks:
+        held.append(block)
+        count += block.shape[1]
+        while count >= size:
+            yield _leading(held, size)
+            _drop(held, step)
+            count -= step
+    if count > overlap:
+        yield _leading(held, count)
+
+
+def _leading(held: list[Block], frames: int) -> Block:
+    parts = []
+    for block in held:
+        parts.append(block[:, :frames])
+        frames -= block.shape[1]
+        if frames <= 0:
+            break
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+
+def _drop(held: list[Block], frames: int) -> None:
+    while held and held[0].shape[1] <= frames:
+        frames -= held.pop(0).shape[1]
+    if frames:
+        held[0] = held[0][:, frames:]
