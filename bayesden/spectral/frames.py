@@ -1,0 +1,129 @@
+"""The short-time DFT of a stream: analysis, a callback on the spectra, and synthesis."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from bayesden.arrays import Block, Complexes, Floats
+from bayesden.spectral.bins import bin_frequencies, fast_length
+from bayesden.spectral.stream import segments
+
+# Below this a frame has too few bins to tell anything apart, whatever the rate.
+SHORTEST_FRAME = 16
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A stretch of a stream that can be filtered on its own.
+
+    `samples` runs past the stretch on both sides, with zeros beyond the stream's ends. Of its
+    frames, those in `own` make up the stretch and the others are context.
+    """
+
+    samples: Block
+    own: slice
+    # Where the stretch lies in the stream, in samples.
+    start: int
+    length: int
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Half-overlapping frames under a sine window, the first centred on the first sample.
+
+    The scaling is unitary: white noise of variance v has the mean energy v in every bin.
+    """
+
+    rate: float
+    length: int
+
+    @classmethod
+    def lasting(cls, seconds: float, rate: float) -> "Frames":
+        return cls(rate, fast_length(max(seconds * rate, SHORTEST_FRAME)))
+
+    @property
+    def hop(self) -> int:
+        return self.length // 2
+
+    @property
+    def frequencies(self) -> Floats:
+        return bin_frequencies(self.length, self.rate)
+
+    def analyse(self, samples: Block, scale: Floats | float = 1.0) -> Complexes:
+        """(channels, frames, bins) for whole hops of `samples`, times `scale` for each channel."""
+        hops = samples.reshape(len(samples), -1, self.hop)
+        window = _sine_window(self.length, samples.dtype) * _per_channel(scale, samples.dtype)
+        framed = np.empty((len(hops), hops.shape[1] - 1, self.length), samples.dtype)
+        np.multiply(hops[:, :-1], window[..., : self.hop], out=framed[..., : self.hop])
+        np.multiply(hops[:, 1:], window[..., self.hop :], out=framed[..., self.hop :])
+        return np.fft.rfft(framed, norm="ortho")
+
+    def synthesise(self, spectra: Complexes, scale: Floats | float = 1.0) -> Block:
+        """Undoes `analyse`, from the centre of the first frame to the centre of the last."""
+        framed = np.fft.irfft(spectra, self.length, norm="ortho")
+        framed *= _sine_window(self.length, framed.dtype) / (2 * _per_channel(scale, framed.dtype))
+        hops = framed[:, :-1, self.hop :] + framed[:, 1:, : self.hop]
+        return hops.reshape(len(hops), -1)
+
+    def excerpts(self, blocks: Iterable[Block], hops: int, context: int = 0) -> Iterator[Excerpt]:
+        """Stretches of `hops` hops, with up to `context` frames more on each side.
+
+        They depend only on the samples, never on where the blocks end.
+        """
+        step, margin = hops * self.hop, (context + 1) * self.hop
+        for index, piece in enumerate(segments(_padded(blocks, margin), step, 2 * margin)):
+            start = index * step
+            length = piece.shape[1] - 2 * margin
+            own = -(-length // self.hop) + 1
+            before = min(context, start // self.hop)
+            samples = piece[:, (context - before) * self.hop :]
+            if length < step:
+                samples = samples[:, : (before + own + 1) * self.hop]
+                missing = -samples.shape[1] % self.hop
+                if missing:
+                    samples = np.hstack([samples, np.zeros((len(piece), missing), piece.dtype)])
+            yield Excerpt(samples, slice(before, before + own), start, length)
+
+    def filter(
+        self,
+        excerpt: Excerpt,
+        change: Callable[[Complexes], Complexes],
+        scale: Floats | float = 1.0,
+    ) -> Block:
+        """The excerpt's stretch, after `change` has turned all its spectra into its own ones."""
+        spectra = change(self.analyse(excerpt.samples, scale))
+        return self.synthesise(spectra, scale)[:, : excerpt.length]
+
+
+def unit_scale(samples: Block, linked: bool) -> Floats:
+    """For each group of channels, a power of two that brings its peak close to 1.
+
+    It changes no digit, and keeps squares within the range of float32 at any loudness.
+    """
+    rows = (0, 1) if linked else 1
+    peak = np.maximum(samples.max(axis=rows), -samples.min(axis=rows)).reshape(-1)
+    reach = np.finfo(samples.dtype).maxexp - 4
+    return np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -reach, reach))
+
+
+@cache
+def _sine_window(length: int, dtype: np.dtype[Any]) -> Floats:
+    return (np.sqrt(2) * np.sin(np.pi * (np.arange(length) + 0.5) / length)).astype(dtype)
+
+
+def _per_channel(scale: Floats | float, dtype: np.dtype[Any]) -> Floats:
+    return np.asarray(scale, dtype).reshape(-1, 1, 1)
+
+
+def _padded(blocks: Iterable[Block], margin: int) -> Iterator[Block]:
+    zeros = None
+    for block in blocks:
+        if zeros is None:
+            zeros = np.zeros((len(block), margin), block.dtype)
+            yield zeros
+        yield block
+    if zeros is not None:
+        yield zeros
