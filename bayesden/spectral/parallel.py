@@ -8,6 +8,9 @@ from typing import TypeVar
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
+# Each is held some six times over while it is worked on: about 50 MB in float32.
+_SAMPLES_IN_HAND = 1 << 21
+
 
 def ordered_map(
     work: Callable[[Piece], Result], pieces: Iterable[Piece], threads: int
@@ -33,3 +36,8 @@ def ordered_map(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def threads_for(piece_samples: int, threads: int) -> int:
+    """As many of `threads` as keep the pieces in hand within a fixed amount of memory."""
+    return max(1, min(threads, _SAMPLES_IN_HAND // piece_samples))

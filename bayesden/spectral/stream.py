@@ -15,6 +15,7 @@ class Stream:
     """`blocks()` yields the signal from its start; only once, unless it is `replayable`.
 
     Readers never write to a block. `frames` is None where the length is not known in advance.
+    A stream with `gaps` is a series in memory whose missing samples are NaN.
     """
 
     rate: float
@@ -23,11 +24,13 @@ class Stream:
     dtype: np.dtype[Any]
     blocks: Callable[[], Iterator[Block]]
     replayable: bool = True
+    gaps: bool = False
 
     @classmethod
     def of_array(cls, samples: Block, rate: float) -> "Stream":
         channels, frames = samples.shape
-        return cls(rate, channels, frames, samples.dtype, lambda: iter([samples]))
+        gaps = bool(samples.size and np.isnan(samples.min()))
+        return cls(rate, channels, frames, samples.dtype, lambda: iter([samples]), gaps=gaps)
 
     def whole(self) -> Block:
         return self._joined(list(self.blocks()))

@@ -1,0 +1,66 @@
+"""Options and help text that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# Only for shell completion: the jobs check their files, and word the errors.
+FILE = click.Path(readable=False, allow_dash=True)
+
+force_option = click.option("-f", "--force", is_flag=True, help="Replace files that exist.")
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+plot_option = click.option(
+    "--plot", type=FILE, metavar="FILE", help="Draw a PNG, SVG or PDF. Needs the extra 'plot'."
+)
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator, listed in the order given."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def table_options(command: Command) -> Command:
+    return together(
+        click.option("--delimiter", metavar="CHAR", help="A table's separator, if ambiguous."),
+        click.option("--decimal", metavar="MARK", help="A table's decimal mark, if ambiguous."),
+        click.option(
+            "--encoding",
+            metavar="NAME",
+            help="A table's encoding, if not UTF-8, UTF-16 or Windows-1252.",
+        ),
+    )(command)
+
+
+def signal_options(command: Command) -> Command:
+    """How a table becomes signals."""
+    return together(
+        click.option(
+            "--columns",
+            metavar="A,B",
+            help="A table's signal columns, by name or position from 1. "
+            "Default: those that are not time, an index or labels.",
+        ),
+        click.option("--time-column", metavar="C", help="Default: found from the table."),
+        click.option(
+            "--rate",
+            metavar="HZ",
+            help="A table's sample rate. Default: found from the table; "
+            "failing that, frequencies are cycles per sample.",
+        ),
+        table_options,
+    )(command)
+
+
+def examples(*lines: str) -> str:
+    """An epilog of commands, and of comments that start with '#', which click will not re-wrap."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)

@@ -1,0 +1,130 @@
+"""Shrinkage with one gain a bin for the whole signal: exact, or streamed through a filter."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesden.arrays import Block, Floats
+from bayesden.denoising.task import Outcome, Shrinking, Task
+from bayesden.errors import BayesdenError
+from bayesden.gaussian.shrinkage import expected_error, wiener_gain
+from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
+from bayesden.spectral.convolve import convolve
+from bayesden.spectral.design import design_filter
+from bayesden.spectral.gains import AppliedGains
+from bayesden.spectral.gaps import bridge_gaps
+from bayesden.spectral.stream import Stream
+
+# About 10 GB of working memory, and 46 minutes of 48 kHz stereo.
+MAX_EXACT_SAMPLES = 1 << 28
+# Gives transitions of 0.09 Hz at 48 kHz.
+MAX_TAPS = 1 << 22
+# A filter this many times longer than the signal resolves all that the signal holds.
+_TAPS_PER_FRAME = 16
+_FEWEST_TAPS = 1024
+# Stands in for no noise at all, so that energies given as a ratio to it keep their gain.
+_NO_NOISE = 1e-270
+
+
+@dataclass(frozen=True)
+class FixedModel:
+    """A stationary signal in stationary noise."""
+
+    # σ² as (groups, n), from n ascending frequencies in Hz and ν² there.
+    signal: Callable[[Floats, Floats], Floats]
+    noise: Spectrum
+    # μ for each channel.
+    mean: Floats
+    # A stream's gain may take this many Hz to follow a step, such as those at `edges`.
+    transition: float
+    edges: Sequence[float] = ()
+
+    def energies(self, frequencies: Floats) -> tuple[Floats, Floats]:
+        noise = np.maximum(self.noise.at(frequencies), _NO_NOISE)
+        signal, noise = np.broadcast_arrays(self.signal(frequencies, noise), noise)
+        return signal, noise
+
+
+def whole_for_exact(stream: Stream) -> Stream:
+    """The stream in memory as float64, unless it is too long for one transform."""
+    most = MAX_EXACT_SAMPLES // stream.channels
+    if (stream.frames or 0) <= most:
+        samples, _ = stream.peek(most + 1)
+        if samples.shape[1] <= most:
+            return Stream.of_array(samples.astype(float, copy=False), stream.rate)
+    raise BayesdenError(
+        f"--exact takes at most {most:,} frames of {stream.channels} channel(s)",
+        "leave it out to stream the signal",
+    )
+
+
+def without_gaps(stream: Stream) -> Stream:
+    """The stream itself, unless it is a series with NaN in it; then those are bridged."""
+    if stream.gaps:
+        return Stream.of_array(bridge_gaps(stream.whole()), stream.rate)
+    return stream
+
+
+def shrink_fixed(task: Task, model: FixedModel, exact: bool) -> Shrinking:
+    """ŝ = μ + U·diag(g)·Uᴴ(x − μ). Gaps stay NaN."""
+    shrink = _shrink_exact if exact else _shrink_streamed
+    if not task.stream.gaps:
+        return shrink(task, model)
+    missing = np.isnan(task.stream.whole())
+    return _reopened(shrink(replace(task, stream=without_gaps(task.stream)), model), missing)
+
+
+def _reopened(shrinking: Shrinking, missing: Block) -> Shrinking:
+    done = 0
+    while True:
+        try:
+            block = next(shrinking)
+        except StopIteration as finished:
+            return finished.value
+        yield np.where(missing[:, done : done + block.shape[1]], np.nan, block)
+        done += block.shape[1]
+
+
+def _shrink_exact(task: Task, model: FixedModel) -> Shrinking:
+    samples = whole_for_exact(task.stream).whole()
+    length = samples.shape[1]
+    signal, noise = model.energies(bin_frequencies(length, task.stream.rate))
+    gain = wiener_gain(signal, noise, task.floor or 0)
+    mean = model.mean[:, None]
+    spectra = np.fft.rfft(samples - mean, norm="ortho")
+    spectra *= gain
+    yield np.fft.irfft(spectra, length, norm="ortho") + mean
+    return Outcome(_applied(length, signal, noise, gain))
+
+
+def _shrink_streamed(task: Task, model: FixedModel) -> Generator[Block, None, Outcome]:
+    def gain_at(frequencies: Floats) -> Floats:
+        return wiener_gain(*model.energies(frequencies), task.floor or 0)
+
+    # Only a signal that ends within this look-ahead is short enough to shorten the filter.
+    rate = task.stream.rate
+    resolving = int(min(rate / model.transition, MAX_TAPS // _TAPS_PER_FRAME))
+    head, stream = task.stream.peek(resolving + 1)
+    is_short = head.shape[1] <= resolving
+    most_taps = max(_FEWEST_TAPS, _TAPS_PER_FRAME * head.shape[1]) if is_short else MAX_TAPS
+    del head
+
+    taps = design_filter(gain_at, rate, model.edges, model.transition, most_taps)
+    offset = (1 - gain_at(np.zeros(1))[:, 0]) * model.mean
+    yield from convolve(stream, taps, offset, task.threads)
+
+    length = fast_length(2 * taps.margin + 1)
+    signal, noise = model.energies(bin_frequencies(length, rate))
+    gain = taps.response(length).clip(task.floor or 0, 1)
+    outcome = Outcome(_applied(length, signal, noise, gain))
+    if taps.margin >= MAX_TAPS // 2 and not is_short:
+        outcome.warnings.append(
+            f"the transitions are {taps.transition:.3g} Hz wide, not {model.transition:.3g}: "
+            "the filter is at its longest; use --exact, or a lower sample rate"
+        )
+    return outcome
+
+
+def _applied(length: int, signal: Floats, noise: Floats, gain: Floats) -> AppliedGains:
+    return AppliedGains(length, signal, noise, gain, expected_error(gain, signal, noise))

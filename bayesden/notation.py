@@ -1,0 +1,133 @@
+"""Numbers, bands and regions as users type them."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from bayesden.errors import UsageError
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_DASH = r"\s*[-–—]\s*"
+_FREQUENCY = rf"({_NUMBER})\s*(k?)(?:hz)?"
+_BAND = re.compile(rf"{_FREQUENCY}{_DASH}(?:{_FREQUENCY})?\s*(?::(.*))?", re.IGNORECASE)
+_TIME = rf"((?:\d+:){{0,2}}{_NUMBER})\s*(ms|s)?"
+_REGION = re.compile(rf"{_TIME}{_DASH}(?:{_TIME})?", re.IGNORECASE)
+
+# Past this, a ratio of energies no longer changes a float64 gain.
+MAX_DECIBELS = 300.0
+
+
+def plain(value: float) -> str:
+    """The shortest text that reads back as `value`."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def number(value: object, what: str, least: float = -math.inf, finite: bool = True) -> float:
+    try:
+        if isinstance(value, bool):
+            raise TypeError
+        parsed = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        raise UsageError(
+            f"{what} is {value!r}, not a number", "write it like 0.5 or 1e-4"
+        ) from None
+    if math.isnan(parsed) or (finite and math.isinf(parsed)):
+        raise UsageError(f"{what} is {value}", "give a finite number")
+    if parsed < least:
+        raise UsageError(f"{what} is {value}", f"give {plain(least)} or more")
+    return parsed
+
+
+def frequency(value: object, what: str) -> float:
+    """A positive number of Hz, which may be written like 44.1k."""
+    match = re.fullmatch(_FREQUENCY, str(value).strip(), re.IGNORECASE)
+    hertz = _hertz(*match.groups()) if match else 0
+    if not 0 < hertz < math.inf:
+        raise UsageError(f"{what} is {value}", "give a positive number of Hz")
+    return hertz
+
+
+def _hertz(digits: str, kilo: str) -> float:
+    # Rounded, so that 1.001k is the same edge as 1001.
+    return float(f"{float(digits) * 1000:.15g}") if kilo else float(digits)
+
+
+def _as_text(span: object) -> str:
+    """From Python, (low, high) or (low, high, energy) may stand for the text."""
+    if isinstance(span, tuple | list) and len(span) in (2, 3):
+        low, high, *energy = ("" if part is None else str(part) for part in span)
+        return f"{low}-{high}" + "".join(f":{part}" for part in energy if part)
+    return str(span).strip()
+
+
+@dataclass(frozen=True)
+class Band:
+    """From `low` to `high` Hz, or to Nyquist. With no `energy` and no `decibels`, it is learned."""
+
+    low: float
+    high: float | None
+    energy: float | None = None
+    decibels: float | None = None
+
+    @classmethod
+    def parse(cls, value: object) -> "Band":
+        text = _as_text(value)
+        match = _BAND.fullmatch(text)
+        if not match:
+            raise UsageError(
+                f"cannot read the band {text!r}",
+                "write it like 300-3.4k, 8k-, 0-50:0.01 or 0-50:20dB",
+            )
+        low = number(_hertz(match[1], match[2]), f"the lower edge of {text}")
+        high = match[3] and number(_hertz(match[3], match[4]), f"the upper edge of {text}")
+        if high is not None and high < low:
+            raise UsageError(f"the band {text} is reversed", "put the lower frequency first")
+        if match[5] is None:
+            return cls(low, high)
+        energy, what = match[5].strip(), f"the energy of the band {text}"
+        if not energy.lower().endswith("db"):
+            return cls(low, high, energy=number(energy, what, least=0))
+        decibels = number(energy[:-2], what)
+        if abs(decibels) > MAX_DECIBELS:
+            raise UsageError(f"{what} is {energy}", f"stay within ±{MAX_DECIBELS:g} dB")
+        return cls(low, high, decibels=decibels)
+
+    @property
+    def is_learned(self) -> bool:
+        return self.energy is None and self.decibels is None
+
+    def __str__(self) -> str:
+        span = f"{plain(self.low)}-{'' if self.high is None else plain(self.high)}"
+        if self.decibels is not None:
+            return f"{span}:{plain(self.decibels)}dB"
+        return span if self.energy is None else f"{span}:{plain(self.energy)}"
+
+
+@dataclass(frozen=True)
+class Region:
+    """From `start` to `end` seconds after the first sample, or to the last."""
+
+    start: float
+    end: float | None
+
+    @classmethod
+    def parse(cls, value: object) -> "Region":
+        text = _as_text(value)
+        match = _REGION.fullmatch(text)
+        if not match:
+            raise UsageError(
+                f"cannot read the region {text!r}", "write seconds like 0-0.4, 1:30-1:32 or 58-"
+            )
+        start = number(_seconds(match[1], match[2] or match[4]), f"the start of {text}")
+        end = match[3] and number(_seconds(match[3], match[4]), f"the end of {text}")
+        if end is not None and end <= start:
+            raise UsageError(f"the region {text} is reversed or empty", "put its start first")
+        return cls(start, end)
+
+    def __str__(self) -> str:
+        return f"{plain(self.start)}-{'' if self.end is None else plain(self.end)}"
+
+
+def _seconds(clock: str, unit: str | None) -> float:
+    seconds = sum(float(part) * 60**place for place, part in enumerate(clock.split(":")[::-1]))
+    return seconds / 1000 if unit and unit.lower() == "ms" else seconds
