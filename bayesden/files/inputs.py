@@ -8,6 +8,7 @@ import stat
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
 
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.outputs import writing
@@ -46,7 +47,8 @@ class Input:
             self._start = file.tell()
             self.size = status.st_size - self._start
         elif stat.S_ISFIFO(status.st_mode):
-            widen_pipe(file.fileno())
+            widen_pipe(file)
+        self.is_pipe = self.size is None
         self.head = self.read(0, _HEAD_BYTES)
         if not self.head:
             raise BayesdenError("is empty", file=name)
@@ -121,11 +123,11 @@ def open_input(path: str) -> Iterator[Input]:
         yield Input(name, file, cleanup)
 
 
-def widen_pipe(descriptor: int) -> None:
+def widen_pipe(file: BinaryIO) -> None:
     with suppress(ImportError, AttributeError, OSError):  # Only Linux can.
         import fcntl
 
-        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 @contextmanager
