@@ -84,7 +84,7 @@ class _Decoder:
 
     def _read(self) -> Block:
         channels = self.sound.channels
-        data = self.sound.buffer_read(block_frames(channels), self._dtype)
+        data = self.sound.read(block_frames(channels), self._dtype).ravel().view("u1").data
         return self.carrier.decode(memoryview(data), channels)
 
 
