@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "BayesdenError": "bayesden.errors",
     "denoise": "bayesden.api",
+    "fit": "bayesden.regression.fitting",
+    "shrink": "bayesden.gaussian.eigenbasis",
 }
 __all__ = list(_PUBLIC)
 

@@ -107,7 +107,7 @@ def climb(
         )
         converged = bool(small.all())
         gain = 0.0
-        for move in () if converged else _moves(variances, step, slope, terms):
+        for move in (step,) if converged else _moves(variances, step, slope, terms):
             if (rise := _evidence_gain(move @ shares, surprise, data.counts)) >= 0:
                 variances, gain = variances + move, rise
                 break

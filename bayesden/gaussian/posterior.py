@@ -1,0 +1,185 @@
+"""The one solver for y = H·θ + w. It factors, and never inverts.
+
+A QR factorisation reduces the whitened rows to a triangle. Coefficients with a flat prior are
+solved from that triangle. For the others, one SVD makes the model diagonal, and each direction is
+shrunk by the Wiener gain. Any number of variances can then be tried without the rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Floats, Mask
+from bayesden.errors import BayesdenError
+from bayesden.gaussian.bases import Basis
+from bayesden.gaussian.correlation import White
+from bayesden.gaussian.em import Coefficients
+from bayesden.gaussian.shrinkage import wiener_gain
+
+# A singular value this small beside its columns is their rounding. NIST's Filip has 6e-10.
+COLLINEAR = 1e-13
+# A column with less than this part in a collinear combination is not named as a cause.
+CULPRIT_SHARE = 1e-6
+MOST_CULPRITS = 8
+NEEDS_PRIOR = "or add a prior with --prior-var, --method ridge or --method em"
+
+
+class Prior(NamedTuple):
+    """θ = mean + root·z with z ~ N(0, v·I), except that `flat` coefficients may be anything."""
+
+    mean: Floats
+    root: Floats
+    flat: Mask
+
+    @classmethod
+    def spherical(cls, flat: Mask) -> "Prior":
+        return cls(np.zeros(flat.size), np.eye(flat.size)[:, ~flat], flat)
+
+
+class Gaussian(NamedTuple):
+    """N(mean, root·rootᵀ)."""
+
+    mean: Floats
+    root: Floats
+
+
+class Posterior(NamedTuple):
+    coefficients: Gaussian
+    working: Gaussian  # of the basis's working columns, from which predictions are accurate
+    determined: float  # how many coefficients the data decide: the sum of the gains
+
+    def mixed(self, matrix: Floats) -> "Posterior":
+        """With both roots multiplied by `matrix`."""
+        first, second = (Gaussian(mean, root @ matrix) for mean, root in self[:2])
+        return Posterior(first, second, self.determined)
+
+
+def triangle(basis: Basis, x: Floats, y: Floats, correlation: White) -> Floats:
+    """R in the QR factorisation of the whitened [H y], which is never in memory as a whole."""
+    width = len(basis.names) + 1
+    reduced: Floats = np.zeros((width, width))
+    blocks = correlation.whitened(
+        lambda rows: np.column_stack((basis.columns(x[rows]), y[rows])), width
+    )
+    for block in blocks:
+        reduced = np.linalg.qr(np.vstack((reduced, block)), mode="r")
+    return reduced
+
+
+class Solver:
+    """The model, diagonalised for one prior and one correlation of the noise."""
+
+    def __init__(self, basis: Basis, x: Floats, y: Floats, correlation: White, prior: Prior):
+        self._basis = basis
+        self._prior = prior
+        self._flat = flat = int(prior.flat.sum())
+        if len(y) < flat:
+            raise BayesdenError(
+                f"there are fewer rows ({len(y)}) than unknown coefficients ({flat})",
+                f"add rows, fit fewer terms, {NEEDS_PRIOR if len(y) else 'or give --prior-var'}",
+            )
+        reduced = triangle(basis, x, y, correlation)
+        design, response = reduced[:, :-1], reduced[:, -1]
+
+        # Turn the working columns so that the first `flat` of them span what the prior leaves free.
+        self._turn = np.linalg.qr(basis.to_working[:, prior.flat], mode="complete").Q
+        self._start = basis.to_working @ prior.mean
+        turned = np.column_stack((design @ self._turn, response - design @ self._start))
+        self._triangle = np.linalg.qr(turned, mode="r")
+        sizes = np.linalg.norm(turned[:, :-1], axis=0) * (basis.blur @ np.abs(self._turn))
+        self._check_collinearity(sizes[:flat])
+
+        self._diagonalise(sizes[flat:], len(y) - flat)
+        # An exact fit leaves rounding error, which keeps the evidence finite.
+        rounding = np.finfo(float).eps ** 2 * (response @ response) / max(len(y), 1)
+        np.maximum(self.spectrum.energies, rounding, out=self.spectrum.energies)
+        self._log_volume = correlation.log_determinant / 2
+        if flat == 1:
+            self._log_volume += np.log(abs(self._triangle[0, 0]) / np.sqrt(len(y)))
+
+    def posterior(self, prior_variance: float, noise_variance: float) -> Posterior:
+        flat, singular = self._flat, self._singular
+        gain = wiener_gain(prior_variance * singular**2, noise_variance)
+        # Directions that the rows do not reach keep their prior.
+        sd = np.full(self._directions.shape[1], np.sqrt(prior_variance))
+        sd[: singular.size] = np.sqrt(gain * noise_variance) / singular
+        z = np.zeros_like(sd)
+        z[: singular.size] = gain * self._projections / singular
+
+        # Column 0 is the mean. The others are the root: the flat part, then each direction.
+        inner = np.hstack((z[:, None], np.zeros((z.size, flat)), np.diag(sd)))
+        shrunk = self._working_directions @ inner
+        targets = -self._triangle[:flat, flat:-1] @ shrunk
+        targets[:, 0] += self._triangle[:flat, -1]
+        targets[:, 1 : flat + 1] = np.sqrt(noise_variance) * np.eye(flat)
+        free = np.linalg.solve(self._triangle[:flat, :flat], targets)
+        working = self._turn @ np.vstack((free, shrunk))
+        working[:, 0] += self._start
+
+        stated = self._directions @ inner
+        stated[:, 0] += self._prior.mean
+        stated[self._prior.flat] = self._basis.from_working[self._prior.flat] @ working
+        first, second = (Gaussian(part[:, 0], part[:, 1:]) for part in (stated, working))
+        return Posterior(first, second, flat + float(gain.sum()))
+
+    def log_evidence(self, prior_variance: float, noise_variance: float) -> float:
+        """log p(y). Beside a flat intercept, it is that of y's N − 1 orthonormal contrasts."""
+        energies, counts, reach, _ = (column[self.spectrum.counts > 0] for column in self.spectrum)
+        total = prior_variance * reach + noise_variance
+        return float(
+            -counts @ (np.log(2 * np.pi * total) + energies / total) / 2 - self._log_volume
+        )
+
+    def _diagonalise(self, sizes: Floats, rows: int) -> None:
+        flat = self._flat
+        design, response = self._triangle[flat:, flat:-1], self._triangle[flat:, -1]
+        to_turned = self._turn[:, flat:].T @ self._basis.to_working
+        stated_root = _graded_root(self._prior.root, sizes @ np.abs(to_turned))
+        root = to_turned @ stated_root
+        # Of a triangle whose columns fall in size, the transpose's SVD keeps the small singular
+        # values too, so columns in very different units lose no digits.
+        orthogonal, upper = np.linalg.qr(design @ root, mode="complete")
+        right, singular, left = np.linalg.svd(upper.T)
+        projections = left @ (response @ orthogonal)
+
+        real = singular > COLLINEAR * (sizes @ np.abs(root) @ np.abs(right))
+        order = np.argsort(~real, kind="stable")
+        self._directions = stated_root @ right[:, order]
+        self._working_directions = root @ right[:, order]
+        seen = order[: min(int(real.sum()), rows)]
+        self._singular, self._projections = singular[seen], projections[seen]
+        rest, unseen = np.delete(projections, seen), rows - seen.size
+        # Its last entry is the residual: all the directions that the design does not reach.
+        self.spectrum = Coefficients(
+            energies=np.append(self._projections**2, rest @ rest / max(unseen, 1)),
+            counts=np.append(np.ones(seen.size), unseen),
+            reach=np.append(self._singular**2, 0),
+            noise=np.ones(seen.size + 1),
+        )
+
+    def _check_collinearity(self, sizes: Floats) -> None:
+        flat = self._flat
+        balanced = self._triangle[:flat, :flat] / np.where(sizes > 0, sizes, 1)
+        if not flat or np.linalg.svd(balanced, compute_uv=False)[-1] > COLLINEAR:
+            return
+        combination = self._turn[:, :flat] @ np.linalg.svd(balanced).Vh[-1]
+        culprits = np.flatnonzero(np.abs(combination) > CULPRIT_SHARE)
+        names = [self._basis.names[j] for j in culprits if j != self._basis.intercept]
+        if len(names) == 1:
+            problem = f"the column {names[0]} is constant, so it is collinear with the intercept"
+            if self._basis.intercept is None:
+                problem = f"the column {names[0]} is all zero, so it is collinear with any other"
+            raise BayesdenError(problem, f"leave it out, {NEEDS_PRIOR}")
+        listed = ", ".join(names[:MOST_CULPRITS]) + ", …" * (len(names) > MOST_CULPRITS)
+        raise BayesdenError(
+            f"the columns {listed} are collinear: in these rows, one follows from the others",
+            f"leave one out, fit fewer terms, {NEEDS_PRIOR}",
+        )
+
+
+def _graded_root(root: Floats, sizes: Floats) -> Floats:
+    """A root of the same covariance, triangular in the order of the coefficients' effect on y."""
+    order = np.argsort(-sizes * np.linalg.norm(root, axis=1), kind="stable")
+    graded = np.empty_like(root)
+    graded[order] = np.linalg.qr(root[order].T, mode="r").T
+    return graded

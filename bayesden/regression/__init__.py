@@ -1,0 +1,1 @@
+"""Regression with the Gaussian linear model: design, response and settings in, a fit out."""

@@ -1,0 +1,138 @@
+"""Each method as a choice of the solver's two variances."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.errors import BayesdenError
+from bayesden.gaussian.correlation import White
+from bayesden.gaussian.covariance import covariance_root
+from bayesden.gaussian.em import Coefficients, Learned, learn_prior_variance, learn_variances
+from bayesden.gaussian.posterior import Posterior, Solver
+from bayesden.regression.model import Model
+from bayesden.regression.settings import Settings
+
+# Noise this many times the residual's, in at least so many rows, is the prior's misfit, not chance.
+CONFLICT_RATIO = 10
+CONFLICT_ROWS = 5
+# Below this, Student's intervals are wider than any use, and the noise is in effect unknown.
+FEWEST_DEGREES = 0.5
+
+
+class Estimate(NamedTuple):
+    posterior: Posterior
+    noise_variance: float  # NaN if the rows cannot tell
+    degrees_of_freedom: float  # of the noise variance: infinite if it was given
+    prior_variance: float | None = None
+    log_evidence: float | None = None
+    learned: Learned | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def estimate(model: Model, settings: Settings) -> Estimate:
+    solver = Solver(model.basis, model.x, model.y, model.noise.correlation, model.prior)
+    if settings.method == "em":
+        result = _learn_both(solver, model)
+    elif settings.method in ("ls", "ridge"):
+        result = _unweighted(solver, model, settings.lambda_)
+    else:
+        result = _given_prior(solver, model)
+    if result.degrees_of_freedom >= FEWEST_DEGREES:
+        return result
+    warning = (
+        f"the fit uses up all {len(model.y)} rows, so the noise is unknown and there are no "
+        "intervals; add rows or give --noise-var"
+    )
+    return result._replace(noise_variance=math.nan, warnings=(*result.warnings, warning))
+
+
+def _given_prior(solver: Solver, model: Model) -> Estimate:
+    """Maximum likelihood, MAP and the posterior, which differ only in the prior."""
+    energies, counts, reach, _ = solver.spectrum
+    noise = model.noise.variance
+    warnings: tuple[str, ...] = ()
+    if noise is None:
+        # The band's problem with the roles swapped: what the prior adds is known, the rest shared.
+        learned = learn_prior_variance(energies, counts, noise=reach)
+        noise, warnings = learned.prior_variance, _unsettled(learned)
+        if counts[-1] >= CONFLICT_ROWS and noise > CONFLICT_RATIO * energies[-1]:
+            warnings += (
+                f"the prior disagrees with the data: the noise variance is {noise:.3g} with it and "
+                f"{energies[-1]:.3g} without; check --prior-mean, which covers the intercept too",
+            )
+    posterior = solver.posterior(1.0, noise)
+    evidence = None if model.prior.flat.any() else solver.log_evidence(1.0, noise)
+    return Estimate(posterior, noise, _degrees(model, posterior), None, evidence, None, warnings)
+
+
+def _learn_both(solver: Solver, model: Model) -> Estimate:
+    data, noise = solver.spectrum, model.noise.variance
+    if noise is not None:
+        learned = learn_variances(data._replace(noise=noise * data.noise), learn_noise=False)
+    else:
+        _check_separable(data)
+        learned = learn_variances(data, learn_noise=True)
+        noise = learned.noise_variance
+    prior = learned.prior_variance
+    warnings = _unsettled(learned)
+    if not prior:
+        warnings += (
+            "EM found no signal above the noise: the prior variance went to 0, and the shrunk "
+            "coefficients with it; --method bayes shows how large they could be",
+        )
+    posterior = solver.posterior(prior, noise)
+    evidence = solver.log_evidence(prior, noise)
+    return Estimate(
+        posterior, noise, _degrees(model, posterior), prior, evidence, learned, warnings
+    )
+
+
+def _unweighted(solver: Solver, model: Model, penalty: float | None) -> Estimate:
+    """Least squares and ridge, which weigh all rows alike whatever the noise.
+
+    A penalty λ is a prior of variance σ²/λ. The estimate then does not depend on σ², and σ² has
+    the conjugate estimate: the penalised residual over the rows that flat coefficients leave.
+    """
+    energies, counts, reach, _ = solver.spectrum
+    ratio = 1 / penalty if penalty else 0.0
+    noise, degrees = model.noise.variance, math.inf
+    if noise is None:
+        degrees = float(counts.sum())
+        noise = float(counts @ (energies / (ratio * reach + 1))) / max(degrees, 1)
+    correlation = model.noise.correlation
+    if type(correlation) is White:
+        posterior = solver.posterior(ratio, 1.0)
+        errors = np.eye(posterior.working.root.shape[1])
+    else:
+        unweighted = Solver(model.basis, model.x, model.y, White(len(model.y)), model.prior)
+        posterior = unweighted.posterior(ratio, 1.0)
+        # The sandwich: in the error's covariance, the noise's true share replaces its white one.
+        response = model.basis.columns(model.x) @ posterior.working.root
+        coloured = correlation.coloured(response)
+        filling = np.eye(response.shape[1]) - response.T @ response + coloured.T @ coloured
+        errors = covariance_root(filling, "the covariance of the errors")
+    posterior = posterior.mixed(math.sqrt(noise) * errors)
+    return Estimate(posterior, noise, degrees, noise * ratio if penalty else None)
+
+
+def _degrees(model: Model, posterior: Posterior) -> float:
+    return len(model.y) - posterior.determined if model.noise.variance is None else math.inf
+
+
+def _check_separable(data: Coefficients) -> None:
+    reach = data.reach[data.counts > 0]
+    if not reach.size or (reach[0] and np.allclose(reach / reach[0], 1)):
+        raise BayesdenError(
+            "EM cannot tell signal from noise: these rows fit every split of the two equally well",
+            "add rows or give --noise-var",
+        )
+
+
+def _unsettled(learned: Learned) -> tuple[str, ...]:
+    if learned.converged:
+        return ()
+    return (
+        f"EM did not converge in {learned.iterations} iterations, and these are its last "
+        "variances; give --noise-var, or add rows",
+    )
