@@ -1,6 +1,6 @@
 """Shrinkage with one gain a bin for the whole signal: exact, or streamed through a filter."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
 from bayesden.spectral.convolve import convolve
 from bayesden.spectral.design import design_filter
 from bayesden.spectral.gains import AppliedGains
-from bayesden.spectral.gaps import bridge_gaps
+from bayesden.spectral.signal import bridged
 from bayesden.spectral.stream import Stream
 
 # About 10 GB of working memory, and 46 minutes of 48 kHz stereo.
@@ -21,8 +21,10 @@ MAX_EXACT_SAMPLES = 1 << 28
 # Gives transitions of 0.09 Hz at 48 kHz.
 MAX_TAPS = 1 << 22
 # A filter this many times longer than the signal resolves all that the signal holds.
-_TAPS_PER_FRAME = 16
-_FEWEST_TAPS = 1024
+_TAPS_PER_FRAME = 4
+_FEWEST_TAPS = 1 << 14
+# No filter needs more taps than this for each 1/transition seconds.
+_MOST_TAPS_PER_PERIOD = 12
 # Stands in for no noise at all, so that energies given as a ratio to it keep their gain.
 _NO_NOISE = 1e-270
 
@@ -59,20 +61,13 @@ def whole_for_exact(stream: Stream) -> Stream:
     )
 
 
-def without_gaps(stream: Stream) -> Stream:
-    """The stream itself, unless it is a series with NaN in it; then those are bridged."""
-    if stream.gaps:
-        return Stream.of_array(bridge_gaps(stream.whole()), stream.rate)
-    return stream
-
-
 def shrink_fixed(task: Task, model: FixedModel, exact: bool) -> Shrinking:
     """ŝ = μ + U·diag(g)·Uᴴ(x − μ). Gaps stay NaN."""
     shrink = _shrink_exact if exact else _shrink_streamed
     if not task.stream.gaps:
         return shrink(task, model)
     missing = np.isnan(task.stream.whole())
-    return _reopened(shrink(replace(task, stream=without_gaps(task.stream)), model), missing)
+    return _reopened(shrink(replace(task, stream=bridged(task.stream)), model), missing)
 
 
 def _reopened(shrinking: Shrinking, missing: Block) -> Shrinking:
@@ -98,15 +93,16 @@ def _shrink_exact(task: Task, model: FixedModel) -> Shrinking:
     return Outcome(_applied(length, signal, noise, gain))
 
 
-def _shrink_streamed(task: Task, model: FixedModel) -> Generator[Block, None, Outcome]:
+def _shrink_streamed(task: Task, model: FixedModel) -> Shrinking:
     def gain_at(frequencies: Floats) -> Floats:
         return wiener_gain(*model.energies(frequencies), task.floor or 0)
 
     # Only a signal that ends within this look-ahead is short enough to shorten the filter.
     rate = task.stream.rate
-    resolving = int(min(rate / model.transition, MAX_TAPS // _TAPS_PER_FRAME))
-    head, stream = task.stream.peek(resolving + 1)
-    is_short = head.shape[1] <= resolving
+    longest = min(_MOST_TAPS_PER_PERIOD * rate / model.transition, MAX_TAPS)
+    resolving = int(longest / _TAPS_PER_FRAME) + 1
+    head, stream = task.stream.peek(resolving)
+    is_short = head.shape[1] < resolving
     most_taps = max(_FEWEST_TAPS, _TAPS_PER_FRAME * head.shape[1]) if is_short else MAX_TAPS
     del head
 
@@ -118,7 +114,7 @@ def _shrink_streamed(task: Task, model: FixedModel) -> Generator[Block, None, Ou
     signal, noise = model.energies(bin_frequencies(length, rate))
     gain = taps.response(length).clip(task.floor or 0, 1)
     outcome = Outcome(_applied(length, signal, noise, gain))
-    if taps.margin >= MAX_TAPS // 2 and not is_short:
+    if taps.margin >= MAX_TAPS // 2 and (stream.frames or np.inf) > MAX_TAPS:
         outcome.warnings.append(
             f"the transitions are {taps.transition:.3g} Hz wide, not {model.transition:.3g}: "
             "the filter is at its longest; use --exact, or a lower sample rate"
@@ -127,4 +123,6 @@ def _shrink_streamed(task: Task, model: FixedModel) -> Generator[Block, None, Ou
 
 
 def _applied(length: int, signal: Floats, noise: Floats, gain: Floats) -> AppliedGains:
+    if noise.min() == _NO_NOISE:
+        noise = np.where(noise > _NO_NOISE, noise, 0)
     return AppliedGains(length, signal, noise, gain, expected_error(gain, signal, noise))

@@ -34,6 +34,8 @@ class Outcome:
     # Lines for the summary, and problems that are shown even under --quiet.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Frequencies at which the prior steps, for a thinned report to keep.
+    edges: list[float] = field(default_factory=list)
 
 
 # Yields the clean signal, aligned with the input and as long, then returns what it did.

@@ -31,8 +31,8 @@ def mean_energies(
     cover_ends: bool = True,
     window: Callable[[int], Floats] = vorbis_window,
     threads: int = 1,
-) -> Floats:
-    """(channels, length // 2 + 1) energies per unitary bin of the stream less `centre`.
+) -> tuple[Floats, float]:
+    """(channels, bins) energies of the stream less `centre`, and how many frames they stand on.
 
     `length` is even. With `cover_ends` every sample weighs the same, so the mean square is kept
     exactly. Without, only frames inside the signal count, and its abrupt ends leak nothing.
@@ -66,5 +66,6 @@ def mean_energies(
     total = np.zeros((stream.channels, hop + 1))
     for sums in ordered_map(summed, pieces, threads_for(length * stream.channels, threads)):
         total += sums
+    count = frames_seen / hop if cover_ends else frames_seen // hop - 1
     # The window's mean square is a half.
-    return 2 * total / (frames_seen / hop if cover_ends else frames_seen // hop - 1)
+    return 2 * total / count, count

@@ -1,0 +1,68 @@
+"""Noise profiles: a noise spectrum saved as JSON."""
+
+import json
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from bayesden.errors import BayesdenError
+from bayesden.files.inputs import open_input
+from bayesden.spectral.bins import Spectrum
+from bayesden.spectral.profile import Profile
+
+FORMAT = "bayesden noise profile"
+FORMAT_VERSION = 1
+_REMEDY = "make one with bayesden inspect --save-profile"
+
+
+def write_profile(file: BinaryIO, profile: Profile) -> None:
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "sample_rate": profile.rate if profile.timed else None,
+        "channels": profile.names,
+        "frequency_hz": profile.spectrum.frequencies.tolist(),
+        "noise_energy": profile.spectrum.energies.tolist(),
+    }
+    file.write(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def read_profile(path: str) -> Profile:
+    with open_input(path) as source:
+        name = source.name
+        if source.is_audio:
+            raise BayesdenError("is not a noise profile", "for a recording use --noise-file", name)
+        data = source.read_all()
+    try:
+        document = json.loads(data)
+        if document["format"] != FORMAT:
+            raise ValueError(document["format"])
+        version = document["format_version"]
+        profile = _profile(document, name) if version == FORMAT_VERSION else None
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        raise BayesdenError("is not a noise profile, or is damaged", _REMEDY, name) from None
+    if profile is None:
+        raise BayesdenError(
+            f"has format version {version!r}, and this bayesden reads {FORMAT_VERSION}",
+            "upgrade bayesden",
+            name,
+        )
+    return profile
+
+
+def _profile(document: dict[str, Any], name: str) -> Profile:
+    timed = document["sample_rate"] is not None
+    rate = float(document["sample_rate"]) if timed else 1.0
+    names = tuple(map(str, document["channels"]))
+    frequencies = np.array(document["frequency_hz"], dtype=float)
+    energies = np.array(document["noise_energy"], dtype=float)
+    numbers = np.concatenate([[rate], frequencies, energies.ravel()])
+    if not (
+        rate
+        and energies.size
+        and energies.shape == (len(names), len(frequencies))
+        and (np.isfinite(numbers) & (numbers >= 0)).all()
+        and (np.diff(frequencies) > 0).all()
+    ):
+        raise ValueError
+    return Profile(Spectrum(frequencies, energies), names, rate, name, timed)

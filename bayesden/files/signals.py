@@ -1,0 +1,83 @@
+"""Audio and tables behind one face."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bayesden.errors import BayesdenError
+from bayesden.files.inputs import Input, open_input
+from bayesden.recipe import Recipe
+from bayesden.spectral.signal import Signal
+from bayesden.spectral.stream import Stream
+
+if TYPE_CHECKING:
+    from bayesden.files.audio import AudioInput
+    from bayesden.files.table import Signals
+
+
+@dataclass(frozen=True)
+class SignalFile:
+    """Exactly one of `audio` and `table` is there."""
+
+    source: Input
+    signal: Signal
+    audio: "AudioInput | None" = None
+    table: "Signals | None" = None
+
+    @property
+    def notes(self) -> list[str]:
+        if self.table:
+            return [f"columns: {', '.join(self.table.names)}", *self.table.notes]
+        return []
+
+    @property
+    def description(self) -> str:
+        count = self.signal.stream.channels
+        if self.audio:
+            return f"{count} channel{'s' * (count > 1)}, {self.audio.description}"
+        return "a table"
+
+    @property
+    def warnings(self) -> list[str]:
+        """Complete once the signal has been read."""
+        return [warning for part in (self.audio, self.table) if part for warning in part.warnings]
+
+
+@contextmanager
+def open_signal(path: str, recipe: Recipe, spool: bool = False) -> Iterator[SignalFile]:
+    """Errors raised inside that name no file get this one's name."""
+    with ExitStack() as cleanup:
+        source = cleanup.enter_context(open_input(path))
+        if spool:
+            source.spool()
+        try:
+            yield _audio(source, recipe, cleanup) if source.is_audio else _table(source, recipe)
+        except BayesdenError as error:
+            error.file = error.file or source.name
+            raise
+
+
+def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
+    from bayesden.files.audio import open_audio
+
+    audio = cleanup.enter_context(open_audio(source))
+    return SignalFile(source, Signal.sampled(audio.stream, recipe.kind), audio=audio)
+
+
+def _table(source: Input, recipe: Recipe) -> SignalFile:
+    from bayesden.files.table import find_signals, read_table
+
+    table = read_table(
+        source.read_all(),
+        source.name,
+        delimiter=recipe.delimiter,
+        decimal=recipe.decimal,
+        encoding=recipe.encoding,
+    )
+    found = find_signals(
+        table, columns=recipe.columns, time_column=recipe.time_column, rate=recipe.rate
+    )
+    stream = Stream.of_array(found.samples, found.rate or 1.0)
+    signal = Signal(stream, tuple(found.names), recipe.kind == "audio", found.rate is not None)
+    return SignalFile(source, signal, table=found)

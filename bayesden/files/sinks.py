@@ -1,0 +1,110 @@
+"""Where a processed signal goes: audio or a table, like the file that it came from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO, Protocol
+
+import numpy as np
+
+from bayesden.arrays import Block
+from bayesden.errors import BayesdenError
+from bayesden.files.signals import SignalFile
+
+if TYPE_CHECKING:
+    from bayesden.files.table import Signals
+
+
+class Sink(Protocol):
+    @property
+    def clipped(self) -> int: ...
+
+    @property
+    def notes(self) -> list[str]: ...
+
+    @property
+    def warnings(self) -> list[str]: ...
+
+    def write(self, block: Block) -> None: ...
+
+    def stored(self, block: Block) -> Block:
+        """The values as they will read back."""
+
+
+class _Unrounded:
+    """Text holds any value."""
+
+    clipped = 0
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+
+    def stored(self, block: Block) -> Block:
+        return block
+
+
+class TableSink(_Unrounded):
+    """Gathers the new values of a table's cells. `deviation` adds columns beside them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._blocks: list[Block] = []
+        self.deviation: Block | None = None
+
+    def write(self, block: Block) -> None:
+        self._blocks.append(block)
+
+    def finish(self, file: BinaryIO, table: "Signals") -> None:
+        values = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks, axis=1)
+        self._blocks.clear()
+        table.write(file, values, self.deviation)
+
+
+class _SampleRows(_Unrounded):
+    """Audio as CSV, with a time column."""
+
+    def __init__(self, file: BinaryIO, rate: float) -> None:
+        super().__init__()
+        self._file, self._rate, self._done = file, rate, 0
+
+    def write(self, block: Block) -> None:
+        from bayesden.files.table.plain import write_columns
+
+        time = (self._done + np.arange(block.shape[1])) / self._rate
+        channels = {f"channel_{index + 1}": row for index, row in enumerate(block)}
+        write_columns(self._file, {"time": time, **channels}, header=not self._done)
+        self._done += block.shape[1]
+
+
+@contextmanager
+def open_sink(
+    file: BinaryIO, name: str, like: SignalFile, format: str | None, sample_format: str | None
+) -> Iterator[Sink]:
+    """With no `format`, it is of the same kind as `like`."""
+    stream = like.signal.stream
+    if like.table and format in (None, "csv"):
+        sink = TableSink()
+        yield sink
+        sink.finish(file, like.table)
+        return
+    if format == "csv":
+        yield _SampleRows(file, stream.rate)
+        return
+    if not like.signal.timed:
+        raise BayesdenError("audio needs a sample rate, and this table has none", "give --rate")
+    if stream.gaps:
+        raise BayesdenError("audio cannot hold this table's gaps", "write a table, or fill them")
+
+    from bayesden.files.audio import open_audio_writer
+
+    with open_audio_writer(
+        file,
+        name,
+        format=format,
+        sample_format=sample_format,
+        rate=stream.rate,
+        channels=stream.channels,
+        frames=stream.frames,
+        like=like.audio,
+    ) as writer:
+        yield writer

@@ -1,0 +1,208 @@
+"""One signal, from disk to disk."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, BinaryIO
+
+from bayesden.denoising.pipeline import Denoising, Sides
+from bayesden.errors import BayesdenError, UsageError
+from bayesden.files.outputs import Outputs, is_regular_target, writing
+from bayesden.files.signals import SignalFile, open_signal
+from bayesden.files.sinks import Sink, TableSink, open_sink
+from bayesden.jobs.targets import Targets
+from bayesden.recipe import Recipe
+from bayesden.reports import summary
+from bayesden.reports.gains import THINNED_BINS, GainReport
+
+if TYPE_CHECKING:
+    from bayesden.reports.traces import Traces
+
+# Receives the share of the signal that is done.
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    input: str
+    targets: Targets
+    recipe: Recipe
+    sides: Sides
+    force: bool = False
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Done:
+    """What there is to tell of a finished job. The figures are means over its channels."""
+
+    heading: str
+    noise_variance: float
+    snr_before_db: float | None
+    snr_after_db: float | None
+    clipped: int
+    full_scale: bool
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+# A job's result, or the line that says why it has none.
+Result = Done | str
+
+
+def report_of(denoising: Denoising) -> GainReport:
+    outcome, rate = denoising.outcome, denoising.signal.stream.rate
+    settings = denoising.recipe.settings()
+    return GainReport(denoising.group_names, rate, outcome.gains, settings, outcome.edges)
+
+
+def denoise_file(job: Job, progress: Progress | None = None) -> Done:
+    targets, recipe = job.targets, job.recipe
+    # A pipe can be hashed for the recipe only if it is kept.
+    with (
+        Outputs(job.force) as outputs,
+        open_signal(job.input, recipe, spool=bool(targets.recipe)) as opened,
+    ):
+        _check_fit(opened, job)
+        linked = bool(opened.audio) and recipe.channels != "independent"
+        denoising = Denoising(opened.signal, recipe, job.sides, linked, job.threads)
+        output = outputs.open(targets.output)
+        if targets.recipe:
+            from bayesden.files.digests import hashed
+
+            output, output_hash = hashed(output)
+        traces = _traces_for(opened) if targets.plot else None
+        sinks = _write_signals(denoising, opened, job, outputs, output, traces, progress)
+
+        report = report_of(denoising)
+        if targets.report:
+            file = outputs.open(targets.report)
+            if targets.report.lower().endswith(".json"):
+                report.write_json(file)
+            else:
+                report.write_csv(file, thin=targets.report_is_default)
+        if traces and targets.plot:
+            from bayesden.reports.denoise_plot import draw_denoising
+
+            file = outputs.open(targets.plot)
+            draw_denoising(file, targets.plot, traces, report, denoising.deviation)
+        if targets.recipe:
+            from bayesden.files.digests import sha256_of
+
+            hashes = {"input": sha256_of(opened.source), "output": output_hash()}
+            save_recipe(outputs, targets.recipe, recipe, hashes)
+        return _done(job, opened, denoising, report, sinks)
+
+
+def attempt(job: Job, progress: Progress | None = None) -> Result:
+    """As one of a batch: it makes its own folder, and no failure stops the others."""
+    try:
+        make_folder_for(job.targets.output)
+        return denoise_file(job, progress)
+    except BayesdenError as error:
+        return str(error) if job.input in str(error) else f"{job.input}: {error}"
+    except Exception as error:
+        return f"{job.input}: {type(error).__name__}: {error}"
+
+
+def make_folder_for(path: str) -> None:
+    folder = os.path.dirname(path) or os.curdir
+    with writing(folder):
+        os.makedirs(folder, exist_ok=True)
+
+
+def save_recipe(outputs: Outputs, path: str, recipe: Recipe, hashes: dict[str, str]) -> None:
+    from bayesden.files.recipes import write_recipe
+
+    folder = os.path.dirname(os.path.realpath(path)) if is_regular_target(path) else os.getcwd()
+    write_recipe(outputs.open(path), folder, recipe, hashes)
+
+
+def _check_fit(opened: SignalFile, job: Job) -> None:
+    recipe, format = job.recipe, job.targets.format
+    writes_table = bool(opened.table) and format in (None, "csv")
+    if recipe.uncertainty and not writes_table:
+        raise UsageError("--uncertainty adds columns to a table", "leave it out for audio")
+    if opened.table and recipe.channels == "linked" and opened.signal.stream.channels > 1:
+        raise UsageError("a table's columns are always independent", "drop --channels linked")
+
+
+def _traces_for(opened: SignalFile) -> "Traces":
+    from bayesden.reports.traces import Traces
+
+    return Traces(opened.signal, opened.source.name, full_scale=bool(opened.audio))
+
+
+def _write_signals(
+    denoising: Denoising,
+    opened: SignalFile,
+    job: Job,
+    outputs: Outputs,
+    output: BinaryIO,
+    traces: "Traces | None",
+    progress: Progress | None,
+) -> list[Sink]:
+    """Runs the denoiser into the output and, if asked for, the residual."""
+    targets, total = job.targets, opened.signal.stream.frames
+    with ExitStack() as closing:
+
+        def sink_on(file: BinaryIO, path: str, format: str | None) -> Sink:
+            if file.isatty() and (format or ("csv" if opened.table else "wav")) != "csv":
+                raise UsageError("audio is never written to a terminal", "give -o FILE, or a pipe")
+            name = "standard output" if path == "-" else path
+            format = format or ("wav" if path == "-" and opened.audio else None)
+            sink = open_sink(file, name, opened, format, job.recipe.sample_format)
+            return closing.enter_context(sink)
+
+        sinks = [sink_on(output, targets.output, targets.format)]
+        if targets.residual:
+            file = outputs.open(targets.residual)
+            sinks.append(sink_on(file, targets.residual, targets.residual_format))
+        for original, clean in denoising.pairs(with_input=bool(targets.residual or traces)):
+            sinks[0].write(clean)
+            if targets.residual:
+                sinks[1].write(original - sinks[0].stored(clean))
+            if traces:
+                traces.add(original, clean)
+            if progress and total:
+                progress(denoising.frames / total)
+        if isinstance(sinks[0], TableSink):
+            sinks[0].deviation = denoising.deviation
+    return sinks
+
+
+def _done(
+    job: Job, opened: SignalFile, denoising: Denoising, report: GainReport, sinks: list[Sink]
+) -> Done:
+    targets, full_scale = job.targets, bool(opened.audio)
+    output = "standard output" if targets.output == "-" else targets.output
+    lines = [
+        f"{summary.describe_signal(opened.signal, denoising.frames)}, {opened.description}",
+        *opened.notes,
+        summary.describe_prior(job.recipe),
+        *denoising.outcome.notes,
+        *summary.describe_levels(report, job.recipe, full_scale),
+        *sinks[0].notes,
+    ]
+    if targets.report:
+        thinned = targets.report_is_default and report.needs_thinning
+        how = f", thinned to at most {THINNED_BINS:,} bins a channel; --report keeps all"
+        lines.append(f"report: {targets.report}{how if thinned else ''}")
+    elif targets.report_is_default:
+        lines.append("report: none, as the output is not a file; --report FILE writes one")
+
+    about_input = opened.warnings + denoising.outcome.warnings
+    warnings = [f"{opened.source.name}: {warning}" for warning in about_input]
+    for sink, name in zip(sinks, (output, targets.residual), strict=False):
+        warnings += [f"{name}: {warning}" for warning in sink.warnings]
+    return Done(
+        f"{opened.source.name} -> {output}",
+        float(report.noise_variance.mean()),
+        report.snr_before_db,
+        report.snr_after_db,
+        sinks[0].clipped,
+        full_scale,
+        lines,
+        warnings,
+    )

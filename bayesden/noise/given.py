@@ -1,0 +1,102 @@
+"""ν_k² from samples that the user says hold only noise."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesden.arrays import Block, Floats
+from bayesden.errors import BayesdenError
+from bayesden.notation import Region
+from bayesden.spectral.average import mean_energies, sine_window, vorbis_window
+from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
+from bayesden.spectral.signal import look_ahead, offset_of
+from bayesden.spectral.stream import Stream
+
+FEWEST_NOISE_SAMPLES = 8
+# A sample is cut into at least this many frames' lengths, for a level good to about 1 dB a bin.
+_FEWEST_FRAMES = 8
+# A region may end this share of the signal's length too late, as a rounded duration does.
+_END_SLACK = 1e-3
+# Points that stand for one bin in a smoothed spectrum.
+_SMOOTH_POINTS = 8
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """The frames that noise is measured with.
+
+    A prior that works `in_frames` of this length needs the noise as those very frames see it.
+    One gain for the whole signal needs little leakage, and a curve that a filter can follow.
+    """
+
+    length: int
+    in_frames: bool
+
+
+def region_of(stream: Stream, region: Region) -> Stream:
+    """The part of a replayable stream between two times."""
+    start = round(region.start * stream.rate)
+    stop = None if region.end is None else round(region.end * stream.rate)
+
+    def blocks() -> Iterator[Block]:
+        seen = 0
+        for block in stream.blocks():
+            part = block[:, max(0, start - seen) : None if stop is None else stop - seen]
+            seen += block.shape[1]
+            if part.size:
+                yield part
+            if stop is not None and seen >= stop:
+                return
+        if seen <= start or (stop is not None and stop > seen * (1 + _END_SLACK) + 1):
+            raise BayesdenError(
+                f"the noise region {region} goes past the end, at {seen / stream.rate:g}",
+                "give seconds from the first sample, or leave the end open like 2-",
+            )
+
+    return replace(stream, frames=None, blocks=blocks)
+
+
+def measure_noise(samples: Sequence[Stream], resolution: Resolution, is_audio: bool) -> Spectrum:
+    """Each channel's mean energies over all the `samples`, which share a rate."""
+    if any(sample.gaps for sample in samples):
+        return _measure_with_gaps(samples, resolution)
+    peeked = [sample.peek(_FEWEST_FRAMES * resolution.length) for sample in samples]
+    sizes = [head.shape[1] for head, _ in peeked]
+    if min(sizes) < FEWEST_NOISE_SAMPLES:
+        raise BayesdenError(
+            f"the noise sample is only {min(sizes)} samples long",
+            f"give at least {FEWEST_NOISE_SAMPLES}, and better a few thousand",
+        )
+    supported = fast_length(min(sum(sizes) / _FEWEST_FRAMES, min(sizes) / 2))
+    length = min(resolution.length, max(4, supported))
+    window = sine_window if resolution.in_frames else vorbis_window
+    measured = []
+    for _, sample in peeked:
+        head, sample = look_ahead(sample, is_audio)
+        centre = offset_of(head)
+        measured.append(mean_energies(sample, length, centre, cover_ends=False, window=window))
+    energies = np.average([each for each, _ in measured], 0, [frames for _, frames in measured])
+    spectrum = Spectrum(bin_frequencies(length, samples[0].rate), energies)
+    return spectrum if resolution.in_frames else _smoothed(spectrum)
+
+
+def _measure_with_gaps(samples: Sequence[Stream], resolution: Resolution) -> Spectrum:
+    """A bridge over a gap holds no noise, so each channel's gaps are closed up instead."""
+    rate = samples[0].rate
+    spectra = []
+    for rows in zip(*(sample.whole() for sample in samples), strict=True):
+        closed = [Stream.of_array(row[None, ~np.isnan(row)], rate) for row in rows]
+        spectra.append(measure_noise(closed, resolution, is_audio=False))
+    finest = max((spectrum.frequencies for spectrum in spectra), key=len)
+    return Spectrum(finest, np.concatenate([spectrum.at(finest) for spectrum in spectra]))
+
+
+def _smoothed(spectrum: Spectrum) -> Spectrum:
+    """Without the corners that straight lines leave at each bin. The mean square stays."""
+    bins = len(spectrum.frequencies) - 1
+    frequencies = np.linspace(0, spectrum.frequencies[-1], bins * _SMOOTH_POINTS + 1)
+    kernel: Floats = np.hanning(2 * _SMOOTH_POINTS + 1)
+    mirrored = np.pad(spectrum.at(frequencies), ((0, 0), (_SMOOTH_POINTS,) * 2), mode="reflect")
+    rows = [np.convolve(row, kernel / kernel.sum(), mode="valid") for row in mirrored]
+    return Spectrum(frequencies, np.stack(rows))

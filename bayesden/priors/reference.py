@@ -1,0 +1,18 @@
+"""σ_k² from a clean example."""
+
+from bayesden.spectral.average import mean_energies
+from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
+from bayesden.spectral.profile import Profile
+from bayesden.spectral.signal import Signal, bridged, look_ahead, offset_of
+
+# Finer bins would describe this one example, not signals like it.
+_LONGEST_FRAME = 4096
+_FEWEST_FRAMES = 4
+
+
+def measure_reference(example: Signal, file: str) -> Profile:
+    head, stream = look_ahead(example.stream, example.is_audio)
+    length = fast_length(min(_LONGEST_FRAME, head.shape[1] / _FEWEST_FRAMES))
+    energies, _ = mean_energies(bridged(stream), length, offset_of(head))
+    spectrum = Spectrum(bin_frequencies(length, stream.rate), energies)
+    return Profile(spectrum, example.names, stream.rate, file, example.timed)
