@@ -66,9 +66,11 @@ class Input:
                 while len(self._held) < start + count and self._receive():
                     pass
                 return bytes(memoryview(self._held)[start : start + count])
+            if offset >= self.size:
+                return b""
             with self._lock:
                 self._file.seek(self._start + offset)
-                return self._file.read(max(0, min(count, self.size - offset)))
+                return self._file.read(min(count, self.size - offset))
 
     def available(self, offset: int) -> int:
         """How many bytes from `offset` on can be read without waiting."""

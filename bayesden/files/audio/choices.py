@@ -62,6 +62,6 @@ def metadata_notes(format: str, like: AudioInput | None) -> list[str]:
         if ids:
             names = ", ".join(sorted(name.decode().strip() for name in ids))
             return [f"only WAV output keeps all of the input's chunks ({names})"]
-    if like and like.flac_blocks and format != "flac":
-        return ["only FLAC output keeps all of the input's tags and pictures"]
+    if like and like.metadata and format != like.format:
+        return [f"only {like.format.upper()} output keeps all of the input's metadata"]
     return []

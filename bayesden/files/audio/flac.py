@@ -6,6 +6,7 @@ from bayesden.errors import BayesdenError
 from bayesden.files.audio.riff import MAX_CHUNKS, MAX_METADATA_BYTES, too_much_metadata
 
 FLAC_SIGNATURE = b"fLaC"
+FRAME_SYNC = b"\xff\xf8"
 
 _LAST = 0x80
 # The stream's description, padding and the seek table belong to the old samples.
@@ -15,8 +16,8 @@ _TAGS = 4
 _COUNT = slice(17, 22)
 
 
-def read_blocks(read: Callable[[int, int], bytes], name: str) -> tuple[list[bytes], int]:
-    """Each block with its header, and the offset of the audio. `read` takes offset and count."""
+def read_blocks(read: Callable[[int, int], bytes], name: str) -> list[bytes]:
+    """Each block with its header. `read` takes offset and count."""
     blocks: list[bytes] = []
     offset = len(FLAC_SIGNATURE)
     while True:
@@ -30,7 +31,7 @@ def read_blocks(read: Callable[[int, int], bytes], name: str) -> tuple[list[byte
         blocks.append(bytes([header[0] & ~_LAST]) + header[1:] + body)
         offset += 4 + size
         if header[0] & _LAST:
-            return blocks, offset
+            return blocks
 
 
 def worth_keeping(blocks: list[bytes]) -> list[bytes]:
@@ -39,7 +40,7 @@ def worth_keeping(blocks: list[bytes]) -> list[bytes]:
 
 def new_head(encoded: bytes, kept: list[bytes], frames: int | None, name: str) -> bytes:
     """The encoder's signature and metadata, with the `kept` blocks, and the length if known."""
-    (description, *own), _ = read_blocks(lambda at, count: encoded[at : at + count], name)
+    description, *own = read_blocks(lambda at, count: encoded[at : at + count], name)
     counted = bytearray(description)
     counted[_COUNT] = (int.from_bytes(description[_COUNT]) | (frames or 0)).to_bytes(5)
     has_tags = any(block[0] == _TAGS for block in kept)

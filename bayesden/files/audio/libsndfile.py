@@ -111,15 +111,22 @@ class LibraryThread:
 
     def __init__(self) -> None:
         self._calls: SimpleQueue[Pending[Any] | None] = SimpleQueue()
-        threading.Thread(target=self._serve, daemon=True).start()
+        self._stopped = False
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
     def submit(self, call: Callable[[], Result]) -> Pending[Result]:
+        if self._stopped:
+            raise ValueError("the audio file is closed")
         pending = Pending(call)
         self._calls.put(pending)
         return pending
 
-    def stop(self) -> None:
+    def stop(self, wait: bool) -> None:
+        self._stopped = True
         self._calls.put(None)
+        if wait:
+            self._thread.join()
 
     def _serve(self) -> None:
         while pending := self._calls.get():

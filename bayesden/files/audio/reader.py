@@ -22,9 +22,9 @@ def open_audio(source: Input) -> Iterator[AudioInput]:
             audio = wav.audio(wav.format.encoding)
         else:
             # Imported here, so that plain WAV never waits for libsndfile to load.
-            from bayesden.files.audio.library_reader import open_with_library
+            from bayesden.files.audio.library_reader import LibraryReader
 
-            audio = open_with_library(source, wav, cleanup)
+            audio = LibraryReader(source, wav, cleanup).audio()
         if audio.stream.frames == 0:
             raise _no_samples(source.name)
         checked = replace(audio.stream, blocks=lambda: _checked_blocks(audio, source.name))

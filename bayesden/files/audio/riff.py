@@ -97,7 +97,7 @@ class RiffReader:
             return False
         self.riff.after = chunks
         self.warnings.append(
-            f"{self._source.name}: what follows byte {offset} is no whole WAV chunk, and is left out"
+            f"{self._source.name}: what follows byte {offset} is no whole chunk, and is left out"
         )
         return True
 

@@ -11,6 +11,7 @@ from bayesden.files.audio.riff import UNKNOWN_SIZE, Riff
 _TAGS: dict[Kind, int] = {"pcm": 1, "float": 3, "alaw": 6, "ulaw": 7}
 _KINDS = {tag: kind for kind, tag in _TAGS.items()}
 _WIDTHS = {"pcm": (1, 2, 3, 4), "float": (4, 8), "alaw": (1,), "ulaw": (1,)}
+_MPEG_TAGS = (0x50, 0x55)
 _EXTENSIBLE = 0xFFFE
 # An extensible header names its format by a GUID: the plain tag, then these bytes.
 _GUID_TAIL = bytes.fromhex("00001000800000aa00389b71")
@@ -26,13 +27,17 @@ class WavFormat:
     frame_bytes: int
     mask: int | None = None
     guid_tail: bytes = _GUID_TAIL
+    # For compressed samples, `frame_bytes` is the size of a packet of this many frames.
+    packet_frames: float = 1
+    is_mp3: bool = False
 
 
 def parse_format(riff: Riff, name: str) -> WavFormat:
     body = riff.find(b"fmt ") or b""
     if len(body) < 16:
         raise unreadable(name, "has no complete fmt chunk to describe its samples")
-    tag, channels, rate, _, frame_bytes, bits = struct.unpack_from(f"{riff.order}HHIIHH", body)
+    fields = struct.unpack_from(f"{riff.order}HHIIHH", body)
+    tag, channels, rate, byte_rate, frame_bytes, bits = fields
     check_shape(name, rate, channels)
     width = -(-bits // 8)
     # Samples may be stored wider than they are. A frame size that cannot be right is ignored.
@@ -45,9 +50,17 @@ def parse_format(riff: Riff, name: str) -> WavFormat:
         bits = valid if 0 < valid < bits else bits
     kind = _KINDS.get(tag)
     if kind is None:
-        return WavFormat(None, rate, channels, max(1, frame_bytes))
+        packet_bytes, is_mp3 = max(1, frame_bytes), tag in _MPEG_TAGS
+        if is_mp3 or len(body) < 20:
+            frames = packet_bytes * rate / max(1, byte_rate)
+        else:
+            (frames,) = struct.unpack_from(f"{riff.order}H", body, 18)
+        return WavFormat(None, rate, channels, packet_bytes, packet_frames=frames, is_mp3=is_mp3)
     if width not in _WIDTHS[kind]:
-        raise unreadable(name, f"holds {bits}-bit {kind.upper()} samples, which are not supported")
+        problem = f"holds {bits}-bit {kind.upper()} samples, which are not supported"
+        if (kind, width) == ("pcm", 8):
+            raise unreadable(name, problem)
+        raise BayesdenError(problem, "export it as PCM of up to 32 bits, or as float", name)
     encoding = Encoding(kind, width, bits if kind == "pcm" else 8 * width, riff.order)
     return WavFormat(encoding, rate, channels, width * channels, mask, guid_tail)
 

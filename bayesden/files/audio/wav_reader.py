@@ -107,7 +107,7 @@ class WavReader:
             self.warnings.append(recovered(self._source.name, declared, found, self.format.rate))
 
     def _frames(self, end: int) -> int:
-        return (end - self.start) // self.format.frame_bytes
+        return round((end - self.start) // self.format.frame_bytes * self.format.packet_frames)
 
     @property
     def _piece_bytes(self) -> int:

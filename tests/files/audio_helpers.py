@@ -1,0 +1,126 @@
+"""Making audio files byte by byte, and passing them through the readers and writers."""
+
+import os
+import shutil
+import struct
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pytest
+
+from bayesden.files.audio import open_audio, open_audio_writer
+from bayesden.files.formats import format_of
+from bayesden.files.inputs import open_input
+from bayesden.files.outputs import Outputs
+
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+needs_sox = pytest.mark.skipif(not shutil.which("sox"), reason="sox is not installed")
+
+
+def ffmpeg(*arguments):
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def chunk(name, body, size=None):
+    return (
+        name + struct.pack("<I", len(body) if size is None else size) + body + bytes(len(body) % 2)
+    )
+
+
+def fmt(channels=1, rate=8000, bits=16, tag=1, extension=b""):
+    frame = channels * -(-bits // 8)
+    fields = struct.pack("<HHIIHH", tag, channels, rate, rate * frame % 2**32, frame, bits)
+    return chunk(b"fmt ", fields + extension)
+
+
+def extensible(channels, bits, valid, mask):
+    guid = bytes.fromhex("0100000000001000800000aa00389b71")
+    return fmt(channels, 8000, bits, 0xFFFE, struct.pack("<HHI", 22, valid, mask) + guid)
+
+
+def wav(*chunks, size=None):
+    return chunk(b"RIFF", b"WAVE" + b"".join(chunks), size)[: 12 + sum(map(len, chunks))]
+
+
+def pcm16(rng, frames, channels=1):
+    return rng.integers(-32768, 32768, (frames, channels)).astype("<i2")
+
+
+def tones(frames, channels, rate=48000):
+    """(frames, channels), with another pitch in each channel."""
+    return 0.4 * np.sin(
+        2 * np.pi * np.outer(np.arange(frames), 400 + 90 * np.arange(channels)) / rate
+    )
+
+
+@contextmanager
+def piped(data):
+    """The name of a pipe that gives `data`, as the shell's <(...) does."""
+    reading, writing = os.pipe()
+
+    def feed():
+        with suppress(BrokenPipeError), open(writing, "wb") as pipe:
+            pipe.write(data)
+
+    feeder = threading.Thread(target=feed)
+    feeder.start()
+    try:
+        yield f"/dev/fd/{reading}"
+    finally:
+        os.close(reading)
+        feeder.join()
+
+
+@contextmanager
+def drained(received):
+    """The name of a pipe whose contents are added to the bytearray `received`."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe:
+        drain = threading.Thread(target=lambda: received.extend(pipe.read()))
+        drain.start()
+        try:
+            yield f"/dev/fd/{writing}"
+        finally:
+            os.close(writing)
+            drain.join()
+
+
+def read(path):
+    """The samples as (frames, channels), and the `AudioInput`."""
+    with open_input(str(path)) as source, open_audio(source) as audio:
+        return audio.stream.whole().T, audio
+
+
+def copy(source_path, target, format=None, sample_format=None):
+    with open_input(str(source_path)) as source, open_audio(source) as audio:
+        stream = audio.stream
+        return _write(target, stream.blocks(), format, sample_format, stream.rate, stream.channels,
+                      stream.frames, audio)  # fmt: skip
+
+
+def write(target, samples, rate=8000, format=None, sample_format=None):
+    frames, channels = samples.shape
+    return _write(target, [samples.T], format, sample_format, rate, channels, frames, None)
+
+
+def _write(target, blocks, format, sample_format, rate, channels, frames, like):
+    name = str(target)
+    with (
+        Outputs(force=True) as outputs,
+        open_audio_writer(
+            outputs.open(name),
+            name,
+            format=format or format_of(name),
+            sample_format=sample_format,
+            rate=rate,
+            channels=channels,
+            frames=frames,
+            like=like,
+        ) as writer,
+    ):
+        for block in blocks:
+            writer.write(block)
+    return writer

@@ -1,0 +1,273 @@
+"""The formats that go through libsndfile."""
+
+import io
+import struct
+
+import numpy as np
+import pytest
+import soundfile
+
+from bayesden.errors import BayesdenError, UsageError
+from bayesden.files.audio import open_audio, open_audio_writer
+from bayesden.files.formats import SAMPLE_FORMATS
+from bayesden.files.inputs import open_input
+from tests.files.audio_helpers import (
+    copy,
+    drained,
+    ffmpeg,
+    needs_ffmpeg,
+    piped,
+    read,
+    tones,
+    write,
+)
+
+LOSSLESS = [("flac", name) for name in SAMPLE_FORMATS[:3]] + [
+    (format, name) for format in ("wav", "aiff", "w64", "caf", "au") for name in SAMPLE_FORMATS
+]
+RATE = 48000
+
+
+@pytest.fixture
+def music(tmp_path, rng):
+    """Quiet after a loud start, so that an MP3's first frame understates its length."""
+    samples = tones(2 * RATE, 2)
+    samples[:9000] += rng.normal(0, 0.1, (9000, 2))
+    soundfile.write(tmp_path / "music.wav", samples, RATE)
+    return tmp_path / "music.wav"
+
+
+def converted(source, extension):
+    target = source.with_suffix(f".{extension}")
+    copy(source, target)
+    return target
+
+
+@pytest.mark.parametrize(("format", "sample_format"), LOSSLESS)
+def test_lossless_formats_read_back_as_stored(tmp_path, rng, format, sample_format):
+    samples = rng.uniform(-1.1, 1.1, (1002, 2))
+    path = tmp_path / f"out.{format}"
+    stored = write(path, samples, sample_format=sample_format).stored(samples.T).T
+    assert np.array_equal(soundfile.read(path)[0], stored)
+    assert np.array_equal(read(path)[0], stored)
+    copy(path, tmp_path / "unnamed")
+    assert (tmp_path / "unnamed").read_bytes() == path.read_bytes()
+    assert format == "caf" or b"PEAK" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("format", ["ogg", "opus", "mp3"])
+def test_lossy_formats_keep_length_and_alignment(tmp_path, format):
+    samples = tones(70001, 2)
+    write(tmp_path / f"out.{format}", samples, RATE)
+    decoded, audio = read(tmp_path / f"out.{format}")
+    assert decoded.shape == samples.shape
+    assert np.std(decoded - samples) < 0.02
+    assert (audio.lossy, audio.warnings) == (True, [])
+
+
+@pytest.mark.parametrize("format", ["ogg", "opus", "mp3", "aiff", "flac"])
+def test_same_bytes_each_time_and_same_samples_through_pipes(music, format):
+    path = converted(music, format)
+    first = path.read_bytes()
+    assert converted(music, format).read_bytes() == first
+    received = bytearray()
+    with drained(received) as name:
+        copy(music, name, format)
+    assert np.array_equal(soundfile.read(io.BytesIO(received))[0], soundfile.read(path)[0])
+    with piped(first) as name:
+        assert np.array_equal(read(name)[0], read(path)[0])
+
+
+@pytest.mark.parametrize(("name", "subtype"), [("in.mp3", None), ("in.wav", "IMA_ADPCM")])
+def test_lossy_input_becomes_pcm_wav_with_a_note(tmp_path, name, subtype):
+    soundfile.write(tmp_path / name, tones(8000, 1), 8000, subtype)
+    writer = copy(tmp_path / name, tmp_path / "unnamed")
+    written = soundfile.info(tmp_path / "unnamed")
+    assert (written.format, written.subtype) == ("WAV", "PCM_16")
+    assert "lossy" in writer.notes[0]
+
+
+def test_adpcm_with_a_stale_size_is_recovered(tmp_path):
+    path = tmp_path / "in.wav"
+    soundfile.write(path, tones(8080, 1), 8000, "IMA_ADPCM")
+    whole, data = read(path)[0], bytearray(path.read_bytes())
+    struct.pack_into("<I", data, data.index(b"data") + 4, 512)
+    path.write_bytes(data)
+    samples, audio = read(path)
+    assert np.array_equal(samples, whole)
+    assert "gives 1010 frames" in audio.warnings[0]
+
+
+def flac_block(kind, body):
+    return bytes([kind]) + len(body).to_bytes(3) + body
+
+
+def test_flac_keeps_tags_and_pictures(tmp_path, music, rng):
+    tags = flac_block(4, struct.pack("<I4sII", 4, b"mine", 1, 11) + b"MOOD=sombre")
+    image = rng.bytes(100_000)
+    picture = flac_block(6, struct.pack(">II9s20xI", 3, 9, b"image/png", len(image)) + image)
+    plain = converted(music, "flac").read_bytes()
+    audio = plain[46 + int.from_bytes(plain[43:46]) :]
+    tagged = plain[:42] + tags + picture + flac_block(0x81, bytes(64)) + audio
+    (tmp_path / "in.flac").write_bytes(tagged)
+    with piped(tagged) as name:
+        for source in (tmp_path / "in.flac", name):
+            copy(source, tmp_path / "out.flac")
+            assert tags + b"\x86" + picture[1:] in (tmp_path / "out.flac").read_bytes()
+            assert np.array_equal(soundfile.read(tmp_path / "out.flac")[0], read(music)[0])
+
+
+def test_aiff_keeps_its_markers(tmp_path, music):
+    marker = b"MARK" + struct.pack(">IHHI", 12, 1, 1, 500) + b"\3hit"
+    body = converted(music, "aiff").read_bytes()[8:] + marker
+    data = b"FORM" + len(body).to_bytes(4) + body
+    (tmp_path / "in.aiff").write_bytes(data)
+    copy(tmp_path / "in.aiff", tmp_path / "out.aiff")
+    assert (tmp_path / "out.aiff").read_bytes() == data
+
+
+def test_flac_of_unknown_length(tmp_path, music):
+    received = bytearray()
+    with piped(music.read_bytes()) as source, drained(received) as target:
+        copy(source, target, "flac")
+    (tmp_path / "in.flac").write_bytes(received)
+    with piped(received) as name:
+        for path in (tmp_path / "in.flac", name):
+            samples, audio = read(path)
+            assert audio.stream.frames is None
+            assert np.array_equal(samples, read(music)[0])
+
+
+@pytest.mark.parametrize("format", ["flac", "mp3"])
+def test_id3_tags_at_either_end_are_skipped(music, format):
+    path = converted(music, format)
+    expected = read(path)[0]
+    path.write_bytes(b"ID3\3\0\0\0\0\1\0" + bytes(128) + path.read_bytes() + b"TAG" + b"x" * 125)
+    assert np.array_equal(read(path)[0], expected)
+
+
+@pytest.mark.parametrize("format", ["mp3", "ogg", "opus"])
+def test_joined_streams_are_read_to_the_end(music, format):
+    path = converted(music, format)
+    once = read(path)[0]
+    path.write_bytes(3 * path.read_bytes())
+    assert np.array_equal(read(path)[0], np.vstack(3 * [once]))
+
+
+@pytest.mark.parametrize("format", ["mp3", "ogg", "aiff", "au"])
+def test_cut_file_is_recovered_with_a_warning(music, format, capfd):
+    path = converted(music, format)
+    whole = read(path)[0]
+    path.write_bytes(path.read_bytes()[: -path.stat().st_size // 10])
+    samples, audio = read(path)
+    assert 0 < len(samples) < len(whole)
+    assert np.array_equal(samples, whole[: len(samples)])
+    assert "cut short" in audio.warnings[0]
+    assert capfd.readouterr().err == ""
+
+
+def test_flac_that_is_cut_or_joined_is_refused(music):
+    path = converted(music, "flac")
+    data = path.read_bytes()
+    for damaged, message in (data[:-3000], "cut short"), (3 * data, "past its declared end"):
+        path.write_bytes(damaged)
+        with pytest.raises(BayesdenError, match=f"{message}.*ffmpeg -i"):
+            read(path)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("cut", [0, 50])
+def test_variable_rate_mp3_without_a_xing_header_is_read_whole(tmp_path, music, cut):
+    data = ffmpeg("-i", music, "-q:a", 2, "-write_xing", 0, "-f", "mp3", "-")
+    (tmp_path / "in.mp3").write_bytes(data[: len(data) - cut])
+    assert soundfile.info(tmp_path / "in.mp3").frames < RATE
+    assert len(read(tmp_path / "in.mp3")[0]) >= 2 * RATE - 1152
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("channels", [3, 6, 7, 8])
+def test_surround_channels_keep_their_speakers_in_ogg(tmp_path, channels):
+    samples = tones(RATE // 2, channels)
+    write(tmp_path / "out.ogg", samples, RATE)
+    by_ffmpeg = np.frombuffer(ffmpeg("-i", tmp_path / "out.ogg", "-f", "f32le", "-"), "<f4")
+    for decoded in by_ffmpeg.reshape(-1, channels), read(tmp_path / "out.ogg")[0]:
+        assert np.std(decoded[:20000] - samples[:20000]) < 0.05
+
+
+def test_passes_over_a_flac_are_independent(music):
+    with open_input(str(converted(music, "flac"))) as source, open_audio(source) as audio:
+        head, stream = audio.stream.peek(10)
+        assert np.array_equal(audio.stream.whole(), stream.whole())
+        assert np.array_equal(head.T, read(music)[0][:10])
+
+
+def test_float_to_flac_warns_of_the_loss(tmp_path):
+    write(tmp_path / "in.wav", tones(100, 1))
+    assert "24-bit PCM" in copy(tmp_path / "in.wav", tmp_path / "out.flac").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "channels", "message"),
+    [
+        ("out.opus", 44100, 1, "not 44100"),
+        ("out.mp3", 96000, 1, "not 96000"),
+        ("out.mp3", 48000, 3, "at most 2 channels"),
+        ("out.flac", 48000, 9, "at most 8 channels"),
+        ("out.flac", 1_000_000, 1, "rates up to"),
+        ("out.ogg", 384_000, 1, "rates up to"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused(tmp_path, name, rate, channels, message):
+    with pytest.raises(BayesdenError, match=message):
+        write(tmp_path / name, tones(100, channels), rate)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["out.flac", "out.mp3"])
+def test_sample_format_that_does_not_apply_is_wrong_usage(tmp_path, name):
+    with pytest.raises(UsageError):
+        write(tmp_path / name, tones(100, 1), sample_format="float32")
+
+
+@pytest.mark.parametrize("format", ["flac", "ogg", "mp3", "aiff"])
+def test_failure_in_the_last_block_is_not_swallowed(tmp_path, format):
+    samples = tones(20000, 1)
+    write(tmp_path / "whole", samples, RATE, format, None if format != "aiff" else "pcm16")
+    room = (tmp_path / "whole").stat().st_size - 1
+
+    class NearlyFull(io.BytesIO):
+        def write(self, data):
+            if self.tell() + len(data) > room:
+                raise OSError(28, "No space left on device")
+            return super().write(data)
+
+    with (
+        pytest.raises(BayesdenError, match="out: cannot be written: No space left"),
+        open_audio_writer(
+            NearlyFull(), "out", format=format, sample_format=None, rate=RATE, channels=1,
+            frames=None, like=None,
+        ) as writer,
+    ):  # fmt: skip
+        writer.write(samples.T)
+
+
+def test_unknown_content_gets_the_ffmpeg_pipe(tmp_path):
+    (tmp_path / "voice memo.m4a").write_bytes(b"\0\0\0\x1cftypM4A " + bytes(600))
+    with pytest.raises(BayesdenError, match=r"ffmpeg -i '.*voice memo.m4a' .*-f wav - \| bayesden"):
+        read(tmp_path / "voice memo.m4a")
+
+
+@pytest.mark.parametrize("format", ["flac", "ogg", "mp3", "aiff"])
+def test_any_damage_gives_samples_or_our_error(tmp_path, rng, format):
+    path = tmp_path / f"in.{format}"
+    write(path, tones(6000, 1))
+    original, errors = path.read_bytes(), 0
+    for _ in range(60):
+        damaged = bytearray(original)
+        damaged[rng.integers(80)] = rng.integers(256)
+        path.write_bytes(damaged[: rng.choice([rng.integers(1, 100), len(damaged)])])
+        try:
+            assert np.isfinite(read(path)[0]).all()
+        except BayesdenError:
+            errors += 1
+    assert errors
