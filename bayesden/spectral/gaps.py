@@ -1,8 +1,26 @@
-"""Stand-ins for missing samples, so that a transform can run over them."""
+"""Stand-ins for missing samples, so that a transform can run over them.
+
+A straight line across a gap is a click in any signal that oscillates, and a filter would spread
+it over the neighbours. So the line is only a start: the missing values then move to where an
+all-pole model of the channel finds them most likely.
+"""
 
 import numpy as np
 
-from bayesden.arrays import Block
+from bayesden.arrays import Block, Floats, Integers, Mask
+
+# Enough poles for several tones on a sloping spectrum.
+_ORDER = 24
+_SAMPLES_PER_POLE = 8
+# The model is fitted to its own last guess, so each round sharpens it.
+_ROUNDS = 3
+_MOST_STEPS = 16
+# A round ends once the gradient's energy has fallen by this much.
+_CONVERGED = 1e-5
+# Keeps the fit solvable for a noiseless signal.
+_RIDGE = 1e-9
+# A long channel is bridged in stretches, each with a model of its own.
+_STRETCH = 1 << 15
 
 
 def bridge_gaps(samples: Block) -> Block:
@@ -14,4 +32,72 @@ def bridge_gaps(samples: Block) -> Block:
     for row, gaps in zip(bridged, missing, strict=True):
         if gaps.any() and not gaps.all():
             row[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), row[~gaps])
+            # Deep inside a long gap nothing can be predicted, and the line stays.
+            movable = gaps & _near(~gaps, _ORDER)
+            count = -(-len(row) // _STRETCH)
+            for stretch, unknown in zip(
+                np.array_split(row, count), np.array_split(movable, count), strict=True
+            ):
+                _refine(stretch, unknown)
     return bridged
+
+
+def _refine(samples: Floats, unknown: Mask) -> None:
+    order = min(_ORDER, len(samples) // _SAMPLES_PER_POLE)
+    if not order or not unknown.any():
+        return
+    chord = np.linspace(float(samples[0]), float(samples[-1]), len(samples))
+    rest = samples - chord
+    scale = np.abs(rest).max()
+    if not scale:
+        return
+    # What lies beyond the ends is unknown too.
+    rest = np.pad(rest / scale, order)
+    free = np.pad(unknown, order, constant_values=True)
+    involved = np.flatnonzero(_near(free, order))
+    places = np.flatnonzero(free[involved])
+    for _ in range(_ROUNDS):
+        kernel = _precision_kernel(rest[order:-order], order)
+        rest[involved] = _most_likely(rest[involved], places, kernel)
+    samples[unknown] = (rest[order:-order] * scale + chord)[unknown]
+
+
+def _precision_kernel(samples: Floats, order: int) -> Floats:
+    """A row of the inverse covariance, from the Yule-Walker equations."""
+    ramp = np.minimum(np.arange(len(samples)) + 0.5, len(samples) / 8) / (len(samples) / 8)
+    ramp = ramp * ramp * (3 - 2 * ramp)
+    tapered = samples * ramp * ramp[::-1]
+    moments = np.correlate(np.pad(tapered, (0, order)), tapered)
+    moments[0] *= 1 + _RIDGE
+    lags = np.arange(order)
+    weights = np.linalg.solve(moments[np.abs(lags[:, None] - lags)], moments[1:])
+    poles = np.append(1, -weights)
+    return np.convolve(poles, poles[::-1])
+
+
+def _most_likely(samples: Floats, places: Integers, kernel: Floats) -> Floats:
+    """Minimises xᵀR⁻¹x over the samples at `places`, by conjugate gradients."""
+
+    def precision_times(values: Floats) -> Floats:
+        return np.convolve(values, kernel, "same")[places]
+
+    descent = -precision_times(samples)
+    direction = np.zeros_like(samples)
+    direction[places] = descent
+    energy = descent @ descent
+    enough = _CONVERGED * energy
+    for _ in range(_MOST_STEPS):
+        along, curved = direction[places], precision_times(direction)
+        curvature = along @ curved
+        if energy <= enough or curvature <= 0:
+            break
+        samples[places] += energy / curvature * along
+        descent -= energy / curvature * curved
+        energy, before = descent @ descent, energy
+        direction[places] = descent + energy / before * along
+    return samples
+
+
+def _near(mask: Mask, reach: int) -> Mask:
+    counts = np.cumsum(np.pad(mask, (reach + 1, reach)), dtype=np.int32)
+    return counts[2 * reach + 1 :] > counts[: len(mask)]

@@ -1,0 +1,1 @@
+"""The adaptive prior for series: Wiener shrinkage in several bases, mixed by estimated risk."""

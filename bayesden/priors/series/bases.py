@@ -1,0 +1,214 @@
+"""Three ways to cut a series into coefficients that can be shrunk one by one.
+
+Each takes `copies` as (copies, series, samples): the data first, then perturbed copies of it that
+go through the same steps. A `first_guess` learns σ_k² from the noisy coefficients; `shrink` takes
+it from a pilot estimate of the signal.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesden.arrays import Complexes, Floats, Mask
+from bayesden.gaussian.shrinkage import wiener_gain
+from bayesden.priors.series.noise import SeriesNoise
+from bayesden.spectral.bins import bin_energies, bin_frequencies, bin_weights, fast_length
+from bayesden.spectral.frames import Frames
+
+# How far to smooth energies each way (frames, bins), and how many times the noise they must then
+# exceed. The first suits a few strong coefficients, the second a diffuse spectrum.
+_SMOOTHINGS = ((1, 0, 4.0), (3, 2, 1.6))
+# A lone real coefficient, or bin of a long transform, counts from this many times the noise.
+_STEP_THRESHOLD, _LINE_THRESHOLD = 11.0, 6.0
+# Steps are looked for between means of up to 2^this samples.
+_MOST_STEP_LEVELS = 10
+# The threshold for lines falls over the first rounds, and then holds while the fit settles.
+_FALLING_ROUNDS, _SETTLING_ROUNDS = 5, 2
+_LINE_MOMENTUM = 0.4
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """An estimate for each copy, and what was done to the data's own coefficients."""
+
+    signal: Floats
+    # (series, bins): the mean gain over time, on the report's bins.
+    gain: Floats
+    # (series, samples) or (series, 1): the share of the noise that the gains let through.
+    passed: Floats
+
+
+class FrameBasis:
+    """The short-time DFT at one frame length, with mirrored ends."""
+
+    def __init__(self, copies: Floats, noise: SeriesNoise, length: int) -> None:
+        self._frames = Frames(1.0, length)
+        self._shape = copies.shape
+        self._spectra = self._analyse(copies)
+        hops = self._mirrored(noise.level).reshape(len(noise.level), -1, self._frames.hop)
+        levels = hops @ np.full(self._frames.hop, 1 / length, hops.dtype)
+        self._colour = noise.colour(length, tapered=True)
+        self._noise = (levels[:, 1:] + levels[:, :-1])[..., None] * self._colour[:, None]
+
+    def first_guesses(self) -> Iterator[Floats]:
+        ratios = bin_energies(self._spectra) / self._noise
+        for frames, bins, threshold in _SMOOTHINGS:
+            excess = _smooth(_smooth(ratios, frames, 2), bins, 3) - threshold
+            yield self._synthesise(wiener_gain(np.maximum(excess, 0, out=excess), threshold))
+
+    def shrink(self, pilot: Floats, frequencies: Floats) -> Shrunk:
+        gain = wiener_gain(bin_energies(self._analyse(pilot)), self._noise)
+        length, hop = self._frames.length, self._frames.hop
+        shares = (self._colour * bin_weights(length) / length).astype(gain.dtype)
+        passed = (gain[0] @ shares[..., None])[..., 0]
+        rise = np.sin(np.pi * (np.arange(hop, dtype=gain.dtype) + 0.5) / length) ** 2
+        passed = passed[:, :-1, None] + np.diff(passed)[..., None] * rise
+        return Shrunk(
+            self._synthesise(gain),
+            _resampled(gain[0].mean(axis=1), length, frequencies),
+            passed.reshape(len(passed), -1)[:, : self._shape[2]],
+        )
+
+    def _mirrored(self, rows: Floats) -> Floats:
+        hop = self._frames.hop
+        return np.pad(rows, ((0, 0), (hop, hop + -rows.shape[1] % hop)), "symmetric")
+
+    def _analyse(self, copies: Floats) -> Complexes:
+        spectra = self._frames.analyse(self._mirrored(copies.reshape(-1, self._shape[2])))
+        return spectra.reshape(*self._shape[:2], *spectra.shape[1:])
+
+    def _synthesise(self, gain: Floats) -> Floats:
+        rows = self._frames.synthesise((self._spectra * gain).reshape(-1, *gain.shape[2:]))
+        return rows.reshape(*self._shape[:2], -1)[..., : self._shape[2]]
+
+
+class StepBasis:
+    """Two-point DFTs of ever longer means, at every shift: Haar's basis, in which steps are sparse."""
+
+    def __init__(self, copies: Floats, noise: SeriesNoise) -> None:
+        self._count = copies.shape[2]
+        self._levels = int(np.clip(self._count.bit_length() - 2, 1, _MOST_STEP_LEVELS))
+        self._margin = 1 << self._levels
+        self._means, self._details = self._analyse(copies)
+        self._noise = noise
+        self._level = self._mirrored(noise.level[None])[0]
+
+    def first_guess(self) -> Floats:
+        gains = [
+            _sparse_gain(detail * detail, _STEP_THRESHOLD * self._noise_in(level))
+            for level, detail in enumerate(self._details)
+        ]
+        return self._synthesise(gains)
+
+    def shrink(self, pilot: Floats, frequencies: Floats) -> Shrunk:
+        gains = [
+            wiener_gain(detail * detail, self._noise_in(level))
+            for level, detail in enumerate(self._analyse(pilot)[1])
+        ]
+        # From the coarsest level up, each keeps its share of what the finer ones left to it.
+        mean_gain = np.ones((1, len(frequencies)))
+        passed = np.ones((1, 1), pilot.dtype)
+        for level, gain in reversed(list(enumerate(gains))):
+            start = self._margin - (1 << level)
+            own = gain[0, :, start : start + self._count]
+            low = np.cos(np.pi * frequencies * (1 << level)) ** 2
+            mean_gain = low * mean_gain + (1 - low) * own.mean(axis=1, keepdims=True)
+            passed = (passed + own) / 2
+        return Shrunk(self._synthesise(gains), mean_gain, passed)
+
+    def _noise_in(self, level: int) -> Floats:
+        span = 1 << level
+        variance = self._level[:, span - 1 :][:, : self._details[level].shape[2]]
+        return variance * (self._noise.step_energy(span)[:, None] * 2 * span)
+
+    def _mirrored(self, copies: Floats) -> Floats:
+        return np.pad(copies, ((0, 0), (0, 0), (self._margin, self._margin)), "symmetric")
+
+    def _analyse(self, copies: Floats) -> tuple[Floats, list[Floats]]:
+        sums, details = self._mirrored(copies), []
+        for level in range(self._levels):
+            earlier, later = sums[..., : -(1 << level)], sums[..., 1 << level :]
+            details.append(later - earlier)
+            sums = later + earlier
+        return sums, details
+
+    def _synthesise(self, gains: list[Floats]) -> Floats:
+        sums = self._means
+        for level in reversed(range(self._levels)):
+            span, detail = 1 << level, self._details[level] * gains[level]
+            # Only samples that both shifts cover are kept, so the margin is used up on the way.
+            start = self._margin - 2 * span + 1
+            if level == self._levels - 1:
+                sums = sums[..., start : start + self._count + 2 * span - 1]
+            detail = detail[..., start : start + sums.shape[2]]
+            sums = (sums + detail)[..., :-span] + (sums - detail)[..., span:]
+            sums *= 0.25
+        return sums
+
+
+def shrink_lines(copies: Floats, present: Mask, noise: SeriesNoise, frequencies: Floats) -> Shrunk:
+    """One DFT of twice the series' length, in which tones and smooth trends are a few lines.
+
+    Samples beyond the ends and in gaps are unknown. As in EM, each round fills them with the last
+    estimate, so that a tone runs on through them and its line stays narrow.
+    """
+    count = copies.shape[2]
+    length = fast_length(2 * count)
+    least = noise.colour(length, tapered=False) * noise.level.mean(axis=1, keepdims=True)
+    least *= _LINE_THRESHOLD * present.mean(axis=1, keepdims=True)
+    filled = estimate = np.zeros((*copies.shape[:2], length), copies.dtype)
+    for turn in range(_FALLING_ROUNDS + _SETTLING_ROUNDS):
+        np.copyto(filled[..., :count], copies, where=present)
+        spectra = np.fft.rfft(filled, norm="ortho")
+        energies = bin_energies(spectra)
+        if turn == 0:
+            headroom = np.maximum((energies / least).max(axis=2, keepdims=True) / 4, 1)
+        gain = _sparse_gain(energies, least * headroom ** max(0, 1 - turn / _FALLING_ROUNDS))
+        spectra *= gain
+        estimate, before = np.fft.irfft(spectra, length, norm="ortho"), estimate
+        filled = estimate + _LINE_MOMENTUM * (estimate - before) if turn else estimate.copy()
+    shares = noise.colour(length, tapered=False) * bin_weights(length) / length
+    passed = (gain[0] * shares).sum(axis=1, keepdims=True)
+    return Shrunk(estimate[..., :count], _pooled(gain[0], length, frequencies), passed)
+
+
+def _sparse_gain(energies: Floats, threshold: Floats) -> Floats:
+    """0 up to the threshold, then quickly 1: a coefficient is either noise or mostly signal."""
+    ratios = energies / threshold
+    np.clip(ratios, 1, 1e9, out=ratios)
+    ratios *= ratios
+    ratios -= 1
+    return wiener_gain(ratios, 1.0)
+
+
+def _smooth(values: Floats, reach: int, axis: int) -> Floats:
+    """A weighted mean over `reach` neighbours each way, as repeated [1, 2, 1] / 4."""
+    if not reach:
+        return values
+    offsets = np.arange(-reach, reach + 1)
+    weights = np.cos(np.pi / 2 * offsets / (reach + 1)) ** 2 / (reach + 1)
+    widths = [(reach, reach) if each == axis else (0, 0) for each in range(values.ndim)]
+    padded = np.moveaxis(np.pad(values, widths, "reflect"), axis, 0)
+    count = values.shape[axis]
+    total = padded[reach : reach + count] * float(weights[reach])
+    for shift in range(reach):
+        pair = padded[shift : shift + count] + padded[2 * reach - shift :][:count]
+        pair *= float(weights[shift])
+        total += pair
+    return np.moveaxis(total, 0, axis)
+
+
+def _resampled(gains: Floats, length: int, frequencies: Floats) -> Floats:
+    if gains.shape[1] > len(frequencies):
+        return _pooled(gains, length, frequencies)
+    return np.stack([np.interp(frequencies, bin_frequencies(length, 1), row) for row in gains])
+
+
+def _pooled(gains: Floats, length: int, frequencies: Floats) -> Floats:
+    """The mean gain of the bins nearest to each of the fewer `frequencies`."""
+    borders = (frequencies[1:] + frequencies[:-1]) / 2
+    starts = np.append(0, np.searchsorted(bin_frequencies(length, 1), borders))
+    starts = starts.clip(max=gains.shape[1] - 1)
+    counts = np.diff(starts, append=gains.shape[1]).clip(min=1)
+    return np.add.reduceat(gains, starts, axis=1) / counts
