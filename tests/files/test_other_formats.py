@@ -187,7 +187,7 @@ def test_variable_rate_mp3_without_a_xing_header_is_read_whole(tmp_path, music, 
 @needs_ffmpeg
 @pytest.mark.parametrize("channels", [3, 6, 7, 8])
 def test_surround_channels_keep_their_speakers_in_ogg(tmp_path, channels):
-    samples = tones(RATE // 2, channels)
+    samples = tones(RATE // 2, channels, rate=10 * RATE)  # Low enough for the LFE channel.
     write(tmp_path / "out.ogg", samples, RATE)
     by_ffmpeg = np.frombuffer(ffmpeg("-i", tmp_path / "out.ogg", "-f", "f32le", "-"), "<f4")
     for decoded in by_ffmpeg.reshape(-1, channels), read(tmp_path / "out.ogg")[0]:

@@ -55,10 +55,10 @@ def unreadable(name: str, problem: str) -> BayesdenError:
     return BayesdenError(problem, f"let ffmpeg decode it: {pipe}", name)
 
 
-def recovered(name: str, declared: int, found: int, rate: float) -> str:
+def recovered(declared: int, found: int, rate: float) -> str:
     """The warning for a header that disagrees with the samples that are there."""
     cause = "is cut short" if found < declared else "was not closed properly"
     return (
-        f"{name} {cause}: its header gives {declared} frames ({declared / rate:.3f} s), "
+        f"the file {cause}: its header gives {declared} frames ({declared / rate:.3f} s), "
         f"and {found} ({found / rate:.3f} s) were recovered"
     )

@@ -111,7 +111,7 @@ class LibraryReader:
         if self._is_ogg:
             end, is_cut = ogg.link_end(source, start, self._end)
             if is_cut:
-                self._warn(f"{source.name} is cut short or damaged; it is read as far as it goes")
+                self._warn("the file is cut short or damaged, and was read as far as it goes")
             return Span(start, end)
         frame = mp3.first_frame(source, start) if self._is_mp3 else None
         if frame is None or (start and self._end - frame < _TRIFLE and not self._wav):
@@ -146,7 +146,7 @@ class LibraryReader:
             raise unreadable(source.name, problem)
 
     def _warn_short(self, declared: int, found: int) -> None:
-        self._warn(recovered(self._source.name, declared, found, self._first.sound.samplerate))
+        self._warn(recovered(declared, found, self._first.sound.samplerate))
 
     def _warn(self, warning: str) -> None:
         if warning not in self._warnings:  # Every pass finds the same faults.

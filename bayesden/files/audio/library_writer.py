@@ -14,6 +14,7 @@ from bayesden.files.audio import aiff
 from bayesden.files.audio.audio_input import AudioInput
 from bayesden.files.audio.encoder import Encoder
 from bayesden.files.audio.encoding import Encoding
+from bayesden.files.audio.library_sinks import FlacSink, OggSink, Sink
 from bayesden.files.audio.libsndfile import (
     CONTAINERS,
     SUBTYPES,
@@ -23,7 +24,6 @@ from bayesden.files.audio.libsndfile import (
 )
 from bayesden.files.audio.ogg import WAV_CHANNEL_PLACES
 from bayesden.files.audio.riff import MAX_METADATA_BYTES
-from bayesden.files.audio.sinks import FlacSink, OggSink, Sink
 from bayesden.files.outputs import writing
 
 _CODECS = {"ogg": "VORBIS", "opus": "OPUS", "mp3": "MPEG_LAYER_III"}

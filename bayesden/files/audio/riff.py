@@ -96,9 +96,7 @@ class RiffReader:
         if not (_APPENDED_TAG.match(rest) or (declared_chunks and not self.size_is_placeholder)):
             return False
         self.riff.after = chunks
-        self.warnings.append(
-            f"{self._source.name}: what follows byte {offset} is no whole chunk, and is left out"
-        )
+        self.warnings.append(f"what follows byte {offset} is no whole chunk, and is left out")
         return True
 
     def end_of_samples(self, start: int, end: int) -> int:

@@ -104,7 +104,7 @@ class WavReader:
         # A pipe's writer cannot know the length, and says so with a placeholder or a zero.
         expected = self._chunks.size_is_placeholder or (self._source.is_pipe and not declared)
         if found != declared and not expected:
-            self.warnings.append(recovered(self._source.name, declared, found, self.format.rate))
+            self.warnings.append(recovered(declared, found, self.format.rate))
 
     def _frames(self, end: int) -> int:
         return round((end - self.start) // self.format.frame_bytes * self.format.packet_frames)

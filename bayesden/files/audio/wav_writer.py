@@ -30,7 +30,7 @@ class WavWriter:
         channels: int,
         frames: int | None,
     ) -> None:
-        self._file, self._name, self._like = file, name, like
+        self._file, self._like = file, like
         self._frame_bytes = wanted.width * channels
         self._expected = None if frames is None else frames * self._frame_bytes
         self._written = 0
@@ -65,8 +65,8 @@ class WavWriter:
         if self._start is None and self._expected is None:
             # With no length in the header, a reader would play anything more as samples.
             lost = ", ".join(sorted({chunk.id.decode().strip() for chunk in after}))
-            advice = "which cannot pass from one pipe to another: name a file at either end"
-            return [f"{self._name} lacks the chunks {lost}, {advice}"] if after else []
+            warning = f"the chunks {lost} cannot pass from pipe to pipe; use a file at either end"
+            return [warning] if after else []
         self._file.write(bytes(self._written % 2) + self._riff.pack(after))
         if self._start is not None:
             end = self._file.tell()

@@ -55,8 +55,6 @@ def open_audio_writer(
     like: AudioInput | None,
 ) -> Iterator[AudioWriter]:
     """Write audio that keeps as much of the sample format and metadata of `like` as it can."""
-    if file.isatty():
-        raise BayesdenError("is a terminal, which cannot take audio", "name a file with -o", name)
     if not file.seekable():
         widen_pipe(file)
     rate = whole_rate(rate, channels, name)
@@ -93,7 +91,7 @@ def open_audio_writer(
             if encoder.clipped and sample_format is None:
                 raise BayesdenError(reach, "write a .wav, which holds them as floats", name)
             if not encoder.clipped:
-                writer.warnings.append(f"{name}: {reach}; they are kept, but players will clip")
+                writer.warnings.append(f"{reach}; they are kept, but players will clip")
         writer.warnings += finish()
         writer.notes += metadata_notes(format, like)
         file.flush()
