@@ -89,7 +89,7 @@ def denoise(
     deviation, shape = denoising.deviation, np.shape(samples)
     return Denoised(
         clean.reshape(shape),
-        report_of(denoising),
+        report_of(denoising, settings),
         None if deviation is None else deviation.T.reshape(shape),
         denoising.outcome.notes,
         warnings + denoising.outcome.warnings,

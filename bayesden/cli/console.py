@@ -1,5 +1,6 @@
-"""Standard error: the summary, warnings, errors and progress."""
+"""Results go to standard output; the summary, warnings, errors and progress to standard error."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,17 @@ _STEPS = 1000
 _CLEAR_LINE = "\r\033[K"
 # Names and cells are the user's text: they may not break a line or steer the terminal.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+
+def show(lines: Iterable[str]) -> None:
+    # As bytes, so that a file name that is not UTF-8 comes out as it is.
+    click.echo(os.fsencode("\n".join(line.translate(_CONTROLS) for line in lines)))
+
+
+def show_json(document: object) -> None:
+    import json
+
+    click.echo(json.dumps(document, indent=2, allow_nan=False))
 
 
 def tell(line: str) -> None:

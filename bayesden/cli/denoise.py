@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from bayesden.cli.console import warn
+from bayesden.cli.console import show, warn
 from bayesden.cli.options import (
     FILE,
+    Option,
     examples,
     force_option,
     plot_option,
@@ -20,12 +21,12 @@ from bayesden.files.formats import FORMATS, SAMPLE_FORMATS
 from bayesden.recipe import CHANNEL_MODES, KINDS, MAINS, PRIORS, Recipe
 
 
-def _choice(name: str, choices: tuple[str, ...], help: str, metavar: str | None = None) -> Any:
+def _choice(name: str, choices: tuple[str, ...], help: str, metavar: str | None = None) -> Option:
     kind = click.Choice(choices, case_sensitive=False)
     return click.option(name, type=kind, help=help, metavar=metavar)
 
 
-def _file(name: str, help: str, *more_names: str) -> Any:
+def _file(name: str, help: str, *more_names: str) -> Option:
     return click.option(name, *more_names, type=FILE, metavar="FILE", help=help)
 
 
@@ -190,8 +191,10 @@ def denoise(
     request = Request(inputs or ("-",), settings, extras, also_read, **places)
     planned = plan(request)
     if dry_run:
-        for item in planned.items:
-            click.echo(f"{item.input} -> {item.targets.output}" + " (exists)" * item.skipped)
+        show(
+            f"{item.input} -> {item.targets.output}" + " (exists, skipped)" * item.skipped
+            for item in planned.items
+        )
         return 0
 
     from bayesden.cli.running import carry_out

@@ -1,11 +1,12 @@
 """Options and help text that several commands share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Command: TypeAlias = Callable[..., Any]
+Option: TypeAlias = Callable[[Command], Command]
 
 # Only for shell completion: the jobs check their files, and word the errors.
 FILE = click.Path(readable=False, allow_dash=True)
@@ -18,7 +19,7 @@ plot_option = click.option(
 )
 
 
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Option) -> Option:
     """Several options as one decorator, listed in the order given."""
 
     def decorate(command: Command) -> Command:

@@ -30,7 +30,7 @@ def carry_out(request: Request, plan: Plan, cores: int, scheduler: str | None, q
     warn(warnings)
     pending = [item for item in plan.items if not item.skipped]
     is_batch = request.out_dir is not None
-    # The plan has refused what may not be replaced, and a job that is run again finds its own files.
+    # The plan has guarded what may not be replaced, and a job that is retried finds its own files.
     force = request.force or request.skip_existing or is_batch
     threads = 1 if scheduler else max(1, cores // max(1, len(pending)))
     jobs = [

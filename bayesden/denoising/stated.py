@@ -154,7 +154,7 @@ class _Survey:
 
     def _warn_of_empty_bands(self, prior: BandPrior) -> None:
         levels = self.noise.at((prior.lows + prior.highs) / 2)
-        empty = (prior.energies < _EMPTY_BAND * levels).all(axis=0)
+        empty = np.max(prior.energies - _EMPTY_BAND * levels, axis=0) < 0
         remedy = "give its energy" if self.task.noise else f"{_SETTLE}, or the band's energy"
         self.warnings.extend(
             f"in the band {band} no signal can be told from the noise, so little is kept; {remedy}"

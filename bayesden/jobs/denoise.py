@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, BinaryIO
 
 from bayesden.denoising.pipeline import Denoising, Sides
@@ -17,7 +17,7 @@ from bayesden.reports import summary
 from bayesden.reports.gains import THINNED_BINS, GainReport
 
 if TYPE_CHECKING:
-    from bayesden.reports.traces import Traces
+    from bayesden.reports.traces import Trace
 
 # Receives the share of the signal that is done.
 Progress = Callable[[float], None]
@@ -51,9 +51,9 @@ class Done:
 Result = Done | str
 
 
-def report_of(denoising: Denoising) -> GainReport:
+def report_of(denoising: Denoising, recipe: Recipe) -> GainReport:
     outcome, rate = denoising.outcome, denoising.signal.stream.rate
-    settings = denoising.recipe.settings()
+    settings = recipe.settings()
     return GainReport(denoising.group_names, rate, outcome.gains, settings, outcome.edges)
 
 
@@ -66,27 +66,30 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
     ):
         _check_fit(opened, job)
         linked = bool(opened.audio) and recipe.channels != "independent"
-        denoising = Denoising(opened.signal, recipe, job.sides, linked, job.threads)
+        # A table's picture shows the uncertainty, whether or not it is also written.
+        used = replace(recipe, uncertainty=True) if targets.plot and opened.table else recipe
+        denoising = Denoising(opened.signal, used, job.sides, linked, job.threads)
         output = outputs.open(targets.output)
         if targets.recipe:
             from bayesden.files.digests import hashed
 
             output, output_hash = hashed(output)
-        traces = _traces_for(opened) if targets.plot else None
+        traces = _traces_for(opened) if targets.plot else []
         sinks = _write_signals(denoising, opened, job, outputs, output, traces, progress)
 
-        report = report_of(denoising)
+        report = report_of(denoising, recipe)
         if targets.report:
             file = outputs.open(targets.report)
             if targets.report.lower().endswith(".json"):
                 report.write_json(file)
             else:
                 report.write_csv(file, thin=targets.report_is_default)
-        if traces and targets.plot:
+        if targets.plot:
             from bayesden.reports.denoise_plot import draw_denoising
 
             file = outputs.open(targets.plot)
-            draw_denoising(file, targets.plot, traces, report, denoising.deviation)
+            name, (before, after) = os.path.basename(opened.source.name), traces
+            draw_denoising(file, targets.plot, name, before, after, report, denoising.deviation)
         if targets.recipe:
             from bayesden.files.digests import sha256_of
 
@@ -128,10 +131,11 @@ def _check_fit(opened: SignalFile, job: Job) -> None:
         raise UsageError("a table's columns are always independent", "drop --channels linked")
 
 
-def _traces_for(opened: SignalFile) -> "Traces":
-    from bayesden.reports.traces import Traces
+def _traces_for(opened: SignalFile) -> "list[Trace]":
+    """One for the input and one for the output."""
+    from bayesden.reports.traces import Trace
 
-    return Traces(opened.signal, opened.source.name, full_scale=bool(opened.audio))
+    return [Trace(opened.signal, full_scale=bool(opened.audio)) for _ in range(2)]
 
 
 def _write_signals(
@@ -140,7 +144,7 @@ def _write_signals(
     job: Job,
     outputs: Outputs,
     output: BinaryIO,
-    traces: "Traces | None",
+    traces: "list[Trace]",
     progress: Progress | None,
 ) -> list[Sink]:
     """Runs the denoiser into the output and, if asked for, the residual."""
@@ -163,11 +167,11 @@ def _write_signals(
             sinks[0].write(clean)
             if targets.residual:
                 sinks[1].write(original - sinks[0].stored(clean))
-            if traces:
-                traces.add(original, clean)
+            for trace, block in zip(traces, (original, clean), strict=False):
+                trace.add(block)
             if progress and total:
                 progress(denoising.frames / total)
-        if isinstance(sinks[0], TableSink):
+        if isinstance(sinks[0], TableSink) and job.recipe.uncertainty:
             sinks[0].deviation = denoising.deviation
     return sinks
 
@@ -192,10 +196,11 @@ def _done(
     elif targets.report_is_default:
         lines.append("report: none, as the output is not a file; --report FILE writes one")
 
-    about_input = opened.warnings + denoising.outcome.warnings
-    warnings = [f"{opened.source.name}: {warning}" for warning in about_input]
-    for sink, name in zip(sinks, (output, targets.residual), strict=False):
-        warnings += [f"{name}: {warning}" for warning in sink.warnings]
+    warnings = [
+        *opened.warnings,
+        *(f"{opened.source.name}: {warning}" for warning in denoising.outcome.warnings),
+        *(warning for sink in sinks for warning in sink.warnings),
+    ]
     return Done(
         f"{opened.source.name} -> {output}",
         float(report.noise_variance.mean()),

@@ -34,5 +34,5 @@ def load_side(role: str, recipe: Recipe, warnings: list[str]) -> Profile:
         return read_profile(path)
     with open_signal(path, recipe, spool=True) as side:
         profile = measure_side(role, side.signal, recipe, side.source.name)
-        warnings.extend(f"{side.source.name}: {warning}" for warning in side.warnings)
+        warnings.extend(side.warnings)
     return profile

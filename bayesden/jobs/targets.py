@@ -76,7 +76,7 @@ class Extras:
 
 
 def format_by_name(path: str, source: str) -> str | None:
-    """The format that an output's extension asks for. One that is just the input's asks for none."""
+    """The format that an output's extension asks for. It may be unknown if it is the input's."""
     extension = os.path.splitext(path)[1].lower()
     format = format_of(path)
     if (
