@@ -1,43 +1,65 @@
 """New CSV files: UTF-8, commas and decimal points."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers
+from bayesden.files.table.pieces import Pieces, batches, from_numbers, from_texts, interleave
+
+Column: TypeAlias = Floats | Integers | Sequence[str]
 
 
 def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet will show as it is, and not run as a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" + text if runs else text
 
 
-def _quoted(text: str) -> str:
+def text_cell(text: str, delimiter: str = ",") -> bytes:
+    """A cell that holds `text`, whichever of the usual delimiters a spreadsheet splits at."""
     text = spreadsheet_text(text)
-    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\r\n\t') else text
+    if text.startswith("#") or any(mark in text for mark in delimiter + ',;\t"\r\n'):
+        text = '"' + text.replace('"', '""') + '"'
+    # A file name that is not UTF-8 reaches us with surrogates in it.
+    return text.encode(errors="backslashreplace")
 
 
-def write_columns(
-    file: BinaryIO, columns: Mapping[str, Floats | Integers | Sequence[str]], header: bool = True
-) -> None:
+def write_columns(file: BinaryIO, columns: Mapping[str, Column], header: bool = True) -> None:
+    """Write columns of one length. Numbers read back exactly, and NaN is an empty cell."""
     if header:
-        file.write((",".join(map(_quoted, columns)) + "\n").encode())
-    cells = [
-        ["" if x != x else str(x) for x in column]
-        if isinstance(column, np.ndarray)
-        else [_quoted(text) for text in column]
-        for column in columns.values()
-    ]
-    file.write("".join(",".join(row) + "\n" for row in zip(*cells, strict=True)).encode())
+        _write_header(file, columns)
+    _write_rows(file, list(columns.values()))
 
 
 def write_samples(
     file: BinaryIO, blocks: Iterable[Block], rate: float, names: Sequence[str]
 ) -> None:
-    write_columns(file, {name: [] for name in ["time", *names]})
+    """Write a stream of samples, a row for each frame, after a column of seconds."""
+    _write_header(file, ["time", *names])
     done = 0
     for block in blocks:
-        time = (done + np.arange(block.shape[1])) / rate
-        write_columns(file, {"time": time, **dict(zip(names, block, strict=True))}, header=False)
-        done += block.shape[1]
+        frames = block.shape[1]
+        # All of a float32's digits: read as float64, its short form is another number.
+        _write_rows(file, [np.arange(done, done + frames) / rate, *block.astype(np.float64)])
+        done += frames
+
+
+def _write_header(file: BinaryIO, names: Iterable[str]) -> None:
+    file.write(b",".join(map(text_cell, names)) + b"\n")
+
+
+def _write_rows(file: BinaryIO, columns: Sequence[Column]) -> None:
+    (row_count,) = {len(column) for column in columns}
+    separators = [from_texts([b","])] * (len(columns) - 1) + [from_texts([b"\n"])]
+    for rows in batches(row_count):
+        cells = [_cells(column[rows]) for column in columns]
+        file.write(interleave([x for pair in zip(cells, separators, strict=True) for x in pair]))
+
+
+def _cells(column: Column) -> Pieces:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
+        return from_numbers(column)
+    written = {text: text_cell(str(text)) for text in set(column)}
+    return from_texts([written[text] for text in column])

@@ -1,53 +1,37 @@
 """Bytes to a table of named columns."""
 
-import csv
-import io
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.errors import BayesdenError
+from bayesden.errors import BayesdenError, UsageError
+from bayesden.files.table.cells import Cells, find_line_ends, split_cells, unquote
+from bayesden.files.table.delimiter import find_delimiter, given_delimiter
+from bayesden.files.table.header import find_header
+from bayesden.files.table.kinds import Kind, kind_of, spread
+from bayesden.files.table.layout import find_layout
+from bayesden.files.table.spelling import (
+    NotANumber,
+    Spelling,
+    decimal_votes,
+    read_number,
+    read_numbers,
+)
+from bayesden.files.table.text import Text, decode
+from bayesden.files.table.units import split_unit
 
-
-def _number(cell: str) -> float | None:
-    try:
-        return float("nan" if cell.strip() in ("", "NA") else cell)
-    except ValueError:
-        return None
-
-
-@dataclass
-class Table:
-    name: str
-    names: list[str]
-    heading: list[list[str]]
-    rows: list[list[str]]
-
-    @property
-    def row_count(self) -> int:
-        return len(self.rows)
-
-    def find(self, column: str) -> int:
-        folded = [name.casefold() for name in self.names]
-        if column.casefold() in folded:
-            return folded.index(column.casefold())
-        if column.isdecimal() and 1 <= int(column) <= len(folded):
-            return int(column) - 1
-        raise BayesdenError(f"no column {column!r}", f"choose from {self.names}", self.name)
-
-    def texts(self, index: int) -> list[str]:
-        return [row[index] if index < len(row) else "" for row in self.rows]
-
-    def numbers(self, index: int) -> Floats:
-        values = [_number(cell) for cell in self.texts(index)]
-        if None in values:
-            problem = f"row {values.index(None) + 1}, column {self.names[index]}: not a number"
-            raise BayesdenError(problem, file=self.name)
-        return np.array(values)
-
-    def numeric_columns(self) -> list[int]:
-        return [i for i in range(len(self.names)) if _number(self.texts(i)[0]) is not None]
+# A column's kind and spelling are judged by this many of its cells; all are checked when read.
+_SAMPLE_CELLS = 24
+# The table's decimal mark, for columns that do not show theirs, is judged by this many columns.
+_SAMPLE_COLUMNS = 32
+_LISTED_NAMES = 12
+_DECIMALS = {".": ".", ",": ",", "point": ".", "dot": ".", "comma": ","}
+# A mark that cannot be grouping thousands, because it follows a lone zero or no three digits do.
+_PLAINLY_DECIMAL = re.compile(rb"([.,])(?:(?<=\b0.)|(?<=\d{4}.)|(?!\d{3}\b))(?=\d)")
 
 
 def read_table(
@@ -57,11 +41,190 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-) -> Table:
-    text = io.StringIO(data.decode(encoding or "utf-8", "replace"), newline="")
-    rows = list(csv.reader(text, delimiter=delimiter or ","))
-    if rows and all(_number(cell) is not None for cell in rows[0]):
-        return Table(name, [f"column {i + 1}" for i in range(len(rows[0]))], [], rows)
-    if len(rows) < 2:
-        raise BayesdenError("no rows of numbers", file=name)
-    return Table(name, rows[0], rows[:1], rows[1:])
+) -> "Table":
+    """Find the table in `data`. `name` is the file's, for errors; the options are found if None."""
+    if decimal is not None and decimal not in _DECIMALS:
+        raise UsageError(f"--decimal {decimal!r} is not a decimal mark", "give . or ,")
+    decimal = decimal and _DECIMALS[decimal]
+    delimiter = None if delimiter is None else given_delimiter(delimiter)
+    with naming(name):
+        if not data:
+            raise BayesdenError("the file is empty")
+        text = decode(data, encoding)
+        line_ends = find_line_ends(text.body)
+        delimiter = delimiter or find_delimiter(text.body, line_ends, decimal)
+        return Table(name, text, split_cells(text.body, line_ends, delimiter), decimal)
+
+
+@contextmanager
+def naming(file: str) -> Iterator[None]:
+    """Put the file's name on the errors raised within."""
+    try:
+        yield
+    except BayesdenError as error:
+        raise type(error)(error.problem, error.remedy, file) from None
+
+
+def listing(names: list[str]) -> str:
+    more = len(names) - _LISTED_NAMES
+    return ", ".join(names[:_LISTED_NAMES]) + (f" and {more} more" if more > 0 else "")
+
+
+class Table:
+    """The block of values in a file. Columns are read when asked for, and counted from 0."""
+
+    def __init__(self, name: str, text: Text, cells: Cells, decimal: str | None) -> None:
+        self.name, self.text, self.cells, self._decimal = name, text, cells, decimal
+        self.header, self.layout = find_header(cells, find_layout(cells, text.added_line_end))
+        self.rows = self.layout.rows
+        self.row_count = len(self.rows)
+        self.names = self.header.names()
+        self._samples: dict[int, list[str]] = {}
+        self._spellings: dict[int, Spelling] = {}
+        self._check_row_lengths()
+
+    def find(self, column: str) -> int:
+        """The column with this name, in any letter case and with or without its unit, or position."""
+        wanted = " ".join(column.split())
+        bare_names = [split_unit(name)[0] for name in self.names]
+        for names in (self.names, self.header.labels, bare_names, self.header.units):
+            found = [at for at, name in enumerate(names) if name.casefold() == wanted.casefold()]
+            exact = [at for at in found if names[at] == wanted]
+            if wanted and len(exact or found) == 1:
+                return (exact or found)[0]
+        if re.fullmatch(r"[0-9]{1,9}", wanted) and 1 <= int(wanted) <= len(self.names):
+            return int(wanted) - 1
+        raise BayesdenError(
+            f"no column is named {column!r}",
+            f"choose from {listing(self.names)}, or a position from 1 to {len(self.names)}",
+            self.name,
+        )
+
+    def texts(self, index: int) -> list[str]:
+        return self.cells.texts(self.rows, index)
+
+    def numbers(self, index: int) -> Floats:
+        """The column as float64, with NaN where a cell is empty or says that it is missing."""
+        spelling, values = self.spelling(index), np.empty(self.row_count)
+        for batch, joined in self.cells.column(self.rows, index):
+            try:
+                values[batch] = read_numbers(joined, spelling)
+            except NotANumber as stray:
+                raise self._stray(batch.start + stray.position, index, spelling) from None
+        infinite = np.isinf(values)
+        if infinite.any():
+            raise self.cell_error(int(infinite.argmax()), index, "is not finite")
+        return values
+
+    def numeric_columns(self) -> list[int]:
+        return [at for at in range(len(self.names)) if self.kind(at) is Kind.NUMBER]
+
+    def kind(self, index: int) -> Kind:
+        """What most of the column's filled cells hold."""
+        # Some instruments write their settings beside the first rows, in columns with no name.
+        if index not in self.layout.pattern and not self.header.labels[index]:
+            return Kind.TEXT if self.sample(index) else Kind.MISSING
+        kinds = Counter(map(kind_of, self.sample(index)))
+        return max((Kind.MISSING, Kind.NUMBER, Kind.STAMP, Kind.TEXT), key=kinds.__getitem__)
+
+    def sample(self, index: int) -> list[str]:
+        """Some of the column's filled cells, from first to last."""
+        if index not in self._samples:
+            cells = self.cells.texts(spread(self.rows, _SAMPLE_CELLS), index)
+            filled = [cell for cell in cells if kind_of(cell) is not Kind.MISSING]
+            if 2 * len(filled) < len(cells) < self.row_count:
+                filled = self._sparse_sample(index)
+            self._samples[index] = filled
+        return self._samples[index]
+
+    def spelling(self, index: int) -> Spelling:
+        if index not in self._spellings:
+            decimal = self._decimal or self._find_decimal(index)
+            numbers = [read_number(cell, decimal) for cell in self.sample(index)]
+            found = Counter(number[1] for number in numbers if number)
+            self._spellings[index] = found.most_common(1)[0][0] if found else Spelling(decimal)
+        return self._spellings[index]
+
+    def unit(self, index: int) -> str:
+        """The column's unit, from its name, the row of units or its cells."""
+        in_row = self.header.units[index].strip("()[]-")
+        in_cells = self.spelling(index).after.strip() if self.kind(index) is Kind.NUMBER else ""
+        return in_row or in_cells or split_unit(self.header.labels[index])[1]
+
+    def cell_error(
+        self, position: int, index: int, problem: str, remedy: str = "correct it or leave it empty"
+    ) -> BayesdenError:
+        """An error about one cell, named by its row in the file as a spreadsheet counts them."""
+        (cell,) = self.cells.texts(self.rows[position : position + 1], index)
+        shown = cell if len(cell) <= 40 else cell[:37] + "..."
+        place = f"row {self.rows[position] + 1}, column {self.names[index]!r}"
+        return BayesdenError(f"{place}: {shown!r} {problem}", remedy, self.name)
+
+    def _stray(self, position: int, index: int, spelling: Spelling) -> BayesdenError:
+        row = self.cells.row(self.rows[position])
+        if number := read_number(row[index], spelling.decimal):
+            unit = (spelling.before + spelling.after).strip() or "none"
+            problem = f"differs in its unit from the rest of the column ({unit})"
+            return self.cell_error(position, index, problem, f"write {number[0]:g} in that unit")
+        if kind_of(row[index]) is Kind.NUMBER:
+            problem = f"is not a number with the decimal mark {spelling.decimal!r}"
+            return self.cell_error(position, index, problem, "correct it, or give --decimal")
+        if len(row) > 1 and Kind.NUMBER not in map(kind_of, row):
+            remedy = "begin the row with # if it is a remark, or split the file if it is a header"
+            return self.cell_error(position, index, "is not a number", remedy)
+        return self.cell_error(position, index, "is not a number")
+
+    def _sparse_sample(self, index: int) -> list[str]:
+        found: list[str] = []
+        for _, joined in self.cells.column(self.rows, index):
+            distinct = (unquote(raw.decode()) for raw in dict.fromkeys(joined.split(b"\0")))
+            found += [cell for cell in distinct if kind_of(cell) is not Kind.MISSING]
+            if len(found) >= _SAMPLE_CELLS:
+                break
+        return [found[at] for at in spread(np.arange(len(found)), _SAMPLE_CELLS)]
+
+    def _find_decimal(self, index: int) -> str:
+        """From the column's own cells, or else from the rest of the table."""
+        if votes := decimal_votes(self.sample(index)):
+            return "," if votes > 0 else "."
+        unclear: tuple[int, bytes] | None = None
+        for batch, joined in self.cells.column(self.rows, index):
+            if found := _PLAINLY_DECIMAL.search(joined):
+                return found[1].decode()
+            if not unclear and (found := re.search(rb"[.,]\d{3}", joined)):
+                unclear = (batch.start + joined.count(b"\0", 0, found.start()), found[0][:1])
+        columns = list(self.layout.pattern)[:_SAMPLE_COLUMNS]
+        if votes := decimal_votes(cell for at in columns for cell in self.sample(at)):
+            return "," if votes > 0 else "."
+        if unclear is None:
+            return "."
+        position, mark = unclear[0], unclear[1].decode()
+        # Numbers written to three places all have the mark. Among thousands, 987 has none.
+        all_marked = all(mark in cell for cell in self.sample(index))
+        usual_mark = "," if self.cells.delimiter == ";" else "."
+        if (all_marked and mark in (".", usual_mark)) or mark == usual_mark == ".":
+            return mark
+        raise self.cell_error(
+            position,
+            index,
+            "may hold thousands or a fraction",
+            "give the decimal mark: --decimal . or --decimal ,",
+        )
+
+    def _check_row_lengths(self) -> None:
+        """Refuse rows whose numbers may have slipped into the wrong columns."""
+        width, counts = len(self.names), self.cells.counts(self.rows)
+        for batch, joined in self.cells.column(longer := self.rows[counts > width], width):
+            if found := re.search(rb'(?:^|\0)[ "]*[-+]?\d[\d.]*[ "\r]*(?:\0|$)', joined):
+                row = longer[batch][joined.count(b"\0", 0, found.start() + 1)]
+                raise BayesdenError(
+                    f"row {row + 1} has a number beyond the table's {width} columns",
+                    "look for a delimiter inside a value, or two rows run together",
+                )
+        short = (counts <= max(self.layout.pattern)) & (counts > 0)
+        if self.cells.delimiter == " " and short.any():
+            raise BayesdenError(
+                f"row {self.rows[short.argmax()] + 1} has too few values, "
+                "and spaces do not show which is missing",
+                "write NaN in its place",
+            )

@@ -1,0 +1,136 @@
+"""Calendar fields to seconds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Floats, Mask
+from bayesden.files.table.grid import Misplaced
+from bayesden.files.table.stamps import Fields
+from bayesden.files.table.units import DAY
+
+# As in POSIX: 69 is 1969, and 68 is 2068.
+_LAST_SHORT_YEAR = 68
+# Months differ in length by a tenth, and a missing row doubles a step.
+_EVEN_STEPS = 1.5
+# The wrong order of day and month turns a day into a month, so its longest step stands out.
+_CLEARLY_LONGER = 5
+
+_ORDERS = {
+    "day first": ("day", "month", "year"),
+    "month first": ("month", "day", "year"),
+    "year first": ("year", "month", "day"),
+}
+_COMPACT_FIELDS = ("month", "day", "hour", "minute", "second")
+
+
+class Moments(NamedTuple):
+    """Seconds from an arbitrary start, and how the stamps were read where there was a choice."""
+
+    seconds: Floats
+    reading: str = ""
+
+
+def to_seconds(fields: Fields) -> Moments:
+    if "one" in fields:
+        return _choose_order(fields)
+    seconds, impossible = _seconds(fields)
+    if impossible.any():
+        raise Misplaced(int(impossible.argmax()), "is not a possible date or time")
+    if "year" in fields:
+        return Moments(seconds)
+    only_two = "hour" in fields and "second" not in fields
+    return Moments(_past_midnight(seconds, fields), "hours and minutes" if only_two else "")
+
+
+def compact_fields(values: Floats) -> Fields | None:
+    """The fields of numbers like 19580329 or 20240131235959, if every one is such a date."""
+    known = values[~np.isnan(values)]
+    digits = len(str(int(known[0])))
+    if digits not in (6, 8, 10, 12, 14) or (digits < 14 and (known % 1).any()):
+        return None
+    fields, rest = {}, values
+    for field in reversed(_COMPACT_FIELDS[: digits // 2 - 2]):
+        rest, fields[field] = np.divmod(rest, 100)
+    fields["year"] = rest
+    if not 1700 <= np.nanmin(rest) <= np.nanmax(rest) <= 2200 or _seconds(fields)[1].any():
+        return None
+    return fields
+
+
+def _seconds(fields: Fields) -> tuple[Floats, Mask]:
+    """Seconds for each row, and which rows name a moment that does not exist."""
+    absent = np.logical_and.reduce([np.isnan(values) for values in fields.values()])
+
+    def field(name: str, default: float) -> Floats:
+        values = fields.get(name, np.array(default))
+        return np.clip(np.where(np.isnan(values), default, values), -1e9, 1e9)
+
+    hour, minute, second = field("hour", 0), field("minute", 0), field("second", 0)
+    seconds = 3600 * hour + 60 * minute + second + field("shift", 0) + np.zeros(len(absent))
+    impossible = (second >= 61) | ((minute >= 60) & ("hour" in fields))
+    if "year" in fields:
+        year, month, day = field("year", 1970), field("month", 1), field("day", 1)
+        year = year + (year < 100) * np.where(year > _LAST_SHORT_YEAR, 1900, 2000)
+        months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
+        start, end = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+        impossible = impossible | (month < 1) | (month > 12) | (day < 1) | (day > end - start)
+        # Counting from the first row keeps the digits of the fraction.
+        days = start + day
+        seconds += (days - days[absent.argmin()]) * DAY
+        absent |= np.isnan(fields["year"])
+    return np.where(absent, np.nan, seconds + field("fraction", 0)), impossible & ~absent
+
+
+def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
+    """Clock times go on past midnight, and a spreadsheet's mm:ss.0 past the hour."""
+    period = DAY if "hour" in fields else 3600.0
+    known = ~np.isnan(seconds)
+    if np.ptp(seconds[known]) < period:
+        steps = np.diff(seconds[known])
+        direction = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
+        turns = np.cumsum(direction * steps < -period / 2)
+        seconds[np.flatnonzero(known)[1:]] += direction * period * turns
+    return seconds
+
+
+def _choose_order(fields: Fields) -> Moments:
+    """Read 01/02/2024 in the one order that gives real dates in even succession."""
+    parts = [fields[part] for part in ("one", "two", "three")]
+    others = {name: x for name, x in fields.items() if name not in ("one", "two", "three")}
+    readings, first_impossible = {}, 0
+    for reading, order in _ORDERS.items():
+        # Without times of day, days read year first would pass for a series of years.
+        if reading == "year first" and "hour" not in fields:
+            continue
+        ordered = {
+            name: np.where(np.isnan(part), others.get(name, np.nan), part)
+            for name, part in zip(order, parts, strict=True)
+        }
+        seconds, impossible = _seconds(others | ordered)
+        first_impossible = max(first_impossible, int(impossible.argmax()))
+        if not impossible.any():
+            readings[reading] = seconds
+    if not readings:
+        raise Misplaced(first_impossible, "fits no order of day and month that the other rows fit")
+    ranked = sorted(readings, key=lambda reading: _unevenness(readings[reading]))
+    best, second = readings[ranked[0]], readings[ranked[min(1, len(ranked) - 1)]]
+    if np.array_equal(best, second, equal_nan=True):
+        return Moments(best, ranked[0] if len(ranked) == 1 else "")
+    least, next_least = _unevenness(best), _unevenness(second)
+    if least < _EVEN_STEPS < next_least or _CLEARLY_LONGER * least < next_least or least == np.inf:
+        return Moments(best, ranked[0])
+    raise Misplaced(
+        int(np.nanargmax(np.abs(best - second) > 0)),
+        "may have the day or the month first",
+        "write the dates as YYYY-MM-DD",
+    )
+
+
+def _unevenness(seconds: Floats) -> float:
+    """The longest step over the usual one, or infinity if time runs both ways."""
+    steps = np.diff(seconds[~np.isnan(seconds)])
+    if (steps > 0).any() and (steps < 0).any():
+        return np.inf
+    steps = np.abs(steps[steps != 0])
+    return float(steps.max() / np.median(steps)) if len(steps) else 1.0

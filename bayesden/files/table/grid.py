@@ -1,0 +1,169 @@
+"""Putting time stamps on an even grid: each row's slot, and the step between slots.
+
+Stamps are rounded, jittered and sometimes late, while the sampling under them is even. So a row
+takes the next slot unless the rows after it stay late, which is what missing rows look like.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Floats, Integers
+
+# A step this many times the usual one may hide a missing row. Rounding alone gives 1.5 (2, 2, 3).
+_GAP_STEPS = 1.7
+# Stamps are clean if this share of their steps lie this near to a whole number of usual steps.
+_CLEAN_SHARE, _CLEAN_DISTANCE = 0.9, 0.25
+# A clock that is coarser than the sampling repeats at least this share of its stamps.
+_COARSE_SHARE = 0.02
+# Rows on each side of a long step whose median lateness tells a gap from one late stamp.
+_WITNESSES = 7
+# Evenness is checked over this many stamps: jitter averages out in them, a change of rate does not.
+_CHECKED_SPAN = 32
+# A rate is rounded no further than this, however rough its stamps.
+_LOOSEST_ROUNDING = 0.005
+# More slots than float64 counts exactly; such a grid is refused whatever its true size.
+_COUNTLESS = 2.0**52
+
+
+class Misplaced(Exception):
+    """The stamp at `position` cannot be used."""
+
+    def __init__(self, position: int, problem: str, remedy: str = "correct it") -> None:
+        self.position, self.problem, self.remedy = position, problem, remedy
+
+
+class Grid(NamedTuple):
+    """`step` is in the stamps' unit, and is known to the relative `tolerance`."""
+
+    slots: Integers
+    step: float
+    tolerance: float
+    rows_per_stamp: float
+
+
+def fit_grid(times: Floats, max_slots: int) -> Grid:
+    """The grid of two or more finite stamps that rise, or fall, from row to row."""
+    steps = np.diff(times)
+    if (steps < 0).sum() <= (steps > 0).sum():
+        return _fit_rising(times, max_slots)
+    try:
+        grid = _fit_rising(-times, max_slots)
+    except Misplaced as fault:
+        fault.problem = fault.problem.replace("earlier", "later")
+        raise
+    return grid._replace(slots=grid.slots[-1] - grid.slots)
+
+
+def round_rate(rate: float, tolerance: float = 1e-13) -> float:
+    """The rate, or the rate of the interval, with the fewest digits that the stamps allow."""
+    for digits in range(12):
+        candidates = (float(f"{rate:.{digits}e}"), 1 / float(f"{1 / rate:.{digits}e}"))
+        nearest = min(candidates, key=lambda candidate: abs(candidate - rate))
+        if abs(nearest - rate) <= tolerance * rate:
+            # 1 / 2e-9 falls one bit short of 5e8.
+            return candidates[0] if math.isclose(*candidates, rel_tol=1e-15) else nearest
+    return rate
+
+
+def _fit_rising(stamps: Floats, max_slots: int) -> Grid:
+    if not np.abs(stamps).max() < 1e100:
+        raise Misplaced(int(np.abs(stamps).argmax()), "is too large for a time")
+    times = stamps - stamps[0]
+    steps = np.diff(times)
+    if (steps < 0).any():
+        raise Misplaced(
+            int((steps < 0).argmax()) + 1, "is earlier than the row before", "sort the rows"
+        )
+    if not times[-1] > 1e-100:
+        raise Misplaced(1, "repeats the time of every other row")
+    repeats = float(np.mean(steps == 0))
+    coarse = repeats > _COARSE_SHARE and (steps == 0).sum() > 2
+    rows_per_stamp = 1 / (1 - repeats) if coarse else 1.0
+    long = steps > _longest_ordinary_step(times, steps, coarse)
+    step = max(_ordinary_step(times, steps, long, coarse), times[-1] / _COUNTLESS)
+    advances = np.ones(len(times), np.int64)
+    advances[0] = 0
+    advances[1:][long] += _missing_rows(times / step, np.flatnonzero(long), rows_per_stamp)
+    slots = np.cumsum(advances)
+    if slots[-1] >= max_slots:
+        raise Misplaced(
+            int(advances.argmax()),
+            f"follows a gap that stretches {len(times):,} rows over {slots[-1] + 1:,} time steps",
+            "correct it or split the file there",
+        )
+    if not coarse:
+        _check_repeats(times / step - slots, steps)
+    _check_even(times / step - slots, rows_per_stamp)
+    centred = slots - slots.mean()
+    step = float(np.sum(centred * times) / np.sum(centred * centred))
+    scatter = np.ptp(times - step * slots) / 2 + 2 * np.spacing(np.abs(stamps).max())
+    return Grid(slots, step, min(scatter / times[-1] + 1e-13, _LOOSEST_ROUNDING), rows_per_stamp)
+
+
+def _longest_ordinary_step(times: Floats, steps: Floats, coarse: bool) -> float:
+    moving = steps[steps > 0]
+    short, long = np.quantile(moving, [0.1, 0.9], method="nearest")
+    usual = float(np.median(moving[moving <= 1.5 * short]))
+    multiples = np.minimum(moving, 5 * usual) / usual
+    clean = np.mean(np.abs(multiples - np.rint(multiples)) < _CLEAN_DISTANCE) >= _CLEAN_SHARE
+    if clean and (coarse or not _is_rounded(times, steps, usual)):
+        return _GAP_STEPS * usual
+    # Rough stamps: anything up to half as long again as a long step is ordinary.
+    return float(min(1.5 * long, 3 * np.median(moving)))
+
+
+def _is_rounded(times: Floats, steps: Floats, usual: float) -> bool:
+    """Whether double steps come from rounding, as 1, 1, 1, 2 ms do at 800 Hz, and are no gaps."""
+    doubles = steps > _GAP_STEPS * usual
+    if doubles.sum() < max(8, len(steps) / 8):
+        return False
+    return bool(np.ptp(times - np.linspace(0, times[-1], len(times))) < 1.5 * usual)
+
+
+def _ordinary_step(times: Floats, steps: Floats, long: np.ndarray, coarse: bool) -> float:
+    if coarse:
+        # Only whole ticks of the clock count: not the first or last, nor those beside a gap.
+        ticks = np.flatnonzero(steps > 0)
+        whole = ~long[ticks[:-1]] & ~long[ticks[1:]]
+        if whole.any():
+            return float(steps[ticks[1:]][whole].sum() / np.diff(ticks)[whole].sum())
+    return float(steps[~long].mean())
+
+
+def _missing_rows(times: Floats, before: Integers, rows_per_stamp: float) -> Integers:
+    """How many rows are missing after each of the rows `before`. `times` are in steps."""
+    lateness = times - np.arange(len(times))
+    reach = np.arange(max(_WITNESSES, round(rows_per_stamp)))
+    firsts, lasts = np.append(0, before + 1), np.append(before, len(times) - 1)
+    earlier = np.maximum(before[:, None] - reach, firsts[:-1, None])
+    later = np.minimum(before[:, None] + 1 + reach, lasts[1:, None])
+    jumps = np.median(lateness[later], axis=1) - np.median(lateness[earlier], axis=1)
+    return np.clip(np.rint(jumps), 0, _COUNTLESS).astype(np.int64)
+
+
+def _check_repeats(lateness: Floats, steps: Floats) -> None:
+    """A repeated stamp is fine if it catches up after a late one, and not if it is an extra row."""
+    repeats = np.flatnonzero(steps == 0)
+    earlier = np.maximum(repeats[:, None] - np.arange(2 * _WITNESSES), 0)
+    extra = lateness[repeats + 1] - np.median(lateness[earlier], axis=1) < -0.75
+    if extra.any():
+        position = int(repeats[extra.argmax()]) + 1
+        raise Misplaced(position, "repeats the time of the row before", "remove one of the two")
+
+
+def _check_even(lateness: Floats, rows_per_stamp: float) -> None:
+    stamps = min(_CHECKED_SPAN, max(len(lateness) / rows_per_stamp / 4, 1))
+    span = min(round(stamps * rows_per_stamp), len(lateness) - 1)
+    drift = np.abs(lateness[span:] - lateness[:-span])
+    allowed = rows_per_stamp * (1 + stamps / _CHECKED_SPAN)
+    # A few hiccups are no reason to refuse a long log, unless one is large.
+    if np.mean(drift > allowed) > 0.05 or drift.max() > 4 * allowed:
+        start = int(np.argmax(drift >= min(drift.max(), 4 * allowed)))
+        slips = np.abs(np.diff(lateness[start : start + span + 1]))
+        raise Misplaced(
+            start + 1 + int(np.argmax(slips > 0.9 * slips.max())),
+            "is too far off an even time step",
+            "resample the table or split it where the rate changes",
+        )

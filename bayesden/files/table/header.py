@@ -1,0 +1,141 @@
+"""The names and units of the columns, from the rows above the data."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from bayesden.errors import BayesdenError
+from bayesden.files.table.cells import Cells
+from bayesden.files.table.heading import mentions_rate
+from bayesden.files.table.kinds import VALUES, Kind, kind_of
+from bayesden.files.table.layout import COMMENT, Layout
+from bayesden.files.table.units import is_unit
+
+# Instruments put up to a screenful of settings between the names and the data.
+_SEARCHED_ROWS = 24
+# What loggers write in a row of units, for columns that have none.
+_NO_UNIT = {"sequence", "index", "ts", "rn", "unit", "units", "unitless", "time", "date"}
+
+
+@dataclass(frozen=True)
+class Header:
+    """`row` holds the names. `labels` and `units` have a cell for each column, perhaps empty."""
+
+    row: int | None
+    labels: list[str]
+    units: list[str]
+
+    def names(self) -> list[str]:
+        """Distinct in any letter case: a repeated name gets its position added."""
+        names = [label or f"column {at}" for at, label in enumerate(self.labels, 1)]
+        while len(counts := Counter(map(str.casefold, names))) < len(names):
+            names = [
+                f"{name} {at}" if counts[name.casefold()] > 1 else name
+                for at, name in enumerate(names, 1)
+            ]
+        return names
+
+
+def find_header(cells: Cells, layout: Layout) -> tuple[Header, Layout]:
+    """The header, and the layout without its first row if that turns out to be the header."""
+    if _is_numbered_header(cells, layout):
+        layout = replace(layout, rows=layout.rows[1:])
+    first = int(layout.rows[0])
+    above = range(first - 1, max(first - _SEARCHED_ROWS, 0) - 1, -1)
+    candidates = [(row, _labels(cells, row, layout)) for row in above]
+    candidates = [(row, labels) for row, labels in candidates if any(map(_is_name, labels))]
+    units: list[str] = []
+    best: tuple[float, int | None, list[str]] = (0, None, [])
+    for nearness, (row, labels) in enumerate(candidates):
+        merit = _merit(labels, layout, nearest=nearness == 0)
+        if nearness < 2 and not units and _is_units_row(labels, layout):
+            units, merit = labels, min(merit, 0.3)
+        # A title farther up must not outdo the names of a row that has some.
+        if merit > best[0] and (best[1] is None or best[1] - row <= 2):
+            best = (merit, row, labels)
+    if best[1] is None and candidates:
+        _check_unsplit_numbers(cells, layout, *candidates[0])
+    _, name_row, labels = best
+    width = max([layout.width] + [at + 1 for at, label in enumerate(labels) if label])
+    padding = [""] * width
+    return Header(name_row, (labels + padding)[:width], (units + padding)[:width]), layout
+
+
+def _is_name(label: str) -> bool:
+    return any(map(str.isalnum, label)) or is_unit(label)
+
+
+def _is_numbered_header(cells: Cells, layout: Layout) -> bool:
+    """Whether the first row is `,0,1` or `0,1,2`, as a data frame names columns by default."""
+    if len(layout.rows) < 2:
+        return False
+    first, second = cells.row(layout.rows[0]), cells.row(layout.rows[1])
+    indexed = first[0] == "" and second[0] == "0"
+    numbers = first[indexed:]
+    fractions = len(numbers) > 2 and all(re.search(r"[.,]\d", cell) for cell in second)
+    return (indexed or fractions) and numbers == [str(at) for at in range(len(numbers))]
+
+
+def _labels(cells: Cells, row: int, layout: Layout) -> list[str]:
+    """The row's cells, each over the column that it names."""
+    labels = cells.row(row)
+    if COMMENT.match(labels[0]):
+        labels[0] = labels[0].lstrip("#%/ ") or ("" if cells.delimiter == " " else labels[0])
+    if cells.delimiter == " ":
+        labels = _rejoin_words(cells.line(row), [label for label in labels if label], layout.width)
+    # R leaves the row names without a heading, and `timestamp` may stand over a date and a time.
+    first = cells.row(layout.rows[0])
+    shifts = first[0] == "1" or layout.pattern.get(1) is Kind.STAMP or 0 not in layout.pattern
+    if shifts and len(labels) == layout.width - 1 and (len(labels) > 1 or '"' in cells.line(row)):
+        labels = ["", *labels]
+    return [" ".join(label.split()) for label in labels]
+
+
+def _rejoin_words(line: str, words: list[str], width: int) -> list[str]:
+    """Names that hold spaces, in a table whose delimiter is the space."""
+    if len(words) <= width:
+        return words
+    line = line.lstrip("#%/ ").strip()
+    for labels in (
+        re.split(r"\s{2,}|\t", line),
+        re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", line),
+        words[1:] if words[0].endswith(":") else [],
+    ):
+        if len(labels) == width:
+            return labels
+    return []
+
+
+def _merit(labels: list[str], layout: Layout, nearest: bool) -> float:
+    """From 1 for a row that names every column of values, down to 0 for one that is no header."""
+    over = [labels[at] if at < len(labels) else "" for at in layout.pattern]
+    if len(labels) <= max(layout.pattern) and 2 * len(labels) <= len(over) + 1:
+        return 0
+    is_setting = labels[0].endswith((":", "=")) or (
+        layout.width == 1 and re.search("[:=]", labels[0])
+    )
+    if is_setting and layout.width <= 2:
+        return 0
+    if any(kind_of(label) in VALUES for label in over):
+        # Wavelengths or channel numbers, unless this is a setting and its value.
+        return 0.2 if nearest and not is_setting and not mentions_rate(labels[0]) else 0
+    share = sum(map(_is_name, over)) / len(over)
+    lacks_only_first = all(over[1:]) and len(over) > 1
+    return share if share > 0.5 or lacks_only_first else 0
+
+
+def _is_units_row(labels: list[str], layout: Layout) -> bool:
+    given = [labels[at] for at in layout.pattern if at < len(labels) and _is_name(labels[at])]
+    return 2 * sum(is_unit(label) or label.casefold() in _NO_UNIT for label in given) > len(given)
+
+
+def _check_unsplit_numbers(cells: Cells, layout: Layout, row: int, labels: list[str]) -> None:
+    """Refuse `0,5,1,25` under two names: its decimal commas cannot be told from its delimiters."""
+    first = cells.row(layout.rows[0])
+    whole = not any("." in cell for cell in first)
+    named = sum(kind_of(label) is Kind.TEXT for label in labels)
+    if cells.delimiter == "," and whole and 1 < named == len(labels) < layout.width <= 2 * named:
+        raise BayesdenError(
+            f"row {row + 1} names {named} columns, but row {layout.rows[0] + 1} has {layout.width}",
+            "if its numbers have decimal commas, save it with semicolons between the columns",
+        )

@@ -1,0 +1,120 @@
+"""Numbers as people spell them: either decimal mark, thousands marks, units and missing values."""
+
+import math
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Floats
+from bayesden.files.table.cells import unquote
+from bayesden.files.table.units import is_unit
+
+_MISSING = re.compile(
+    r"|NA|na|[.?*]|:?[-=–—]+:?"
+    r"|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none|missing|-?1\.#(?:ind|qnan)0*)"
+)
+_INFINITE = re.compile(r"[+-]?(?i:inf|infinity|∞)")
+# No number is longer, and the patterns stay quick whatever a cell holds.
+_LONGEST_NUMBER = 400
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d*"
+    return re.compile(
+        rf"(?P<sign>[-+(]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)(?=[{decimal}]?\d)"
+        rf"(?P<whole>{whole})(?:[{decimal}](?P<fraction>\d+|(?<=\.)))?"
+        r"(?:[eEdD](?P<exponent>[-+]?\d+))?(?P<last_sign>[-)]?)(?P<unit> ?[^\d\s.,:;].{0,9})?",
+        re.ASCII,
+    )
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+# Quotes are padding to `float`. It must not see a thousands point, nor Python's own `1_000`.
+_FOR_FLOAT = {".": bytes.maketrans(b'"_', b" ?"), ",": bytes.maketrans(b'"_.,', b" ??.")}
+
+
+class Spelling(NamedTuple):
+    """How a column writes a number: its decimal mark, and any currency before or unit after."""
+
+    decimal: str = "."
+    before: str = ""
+    after: str = ""
+
+
+class NotANumber(Exception):
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell))
+
+
+def read_number(cell: str, decimal: str) -> tuple[float, Spelling] | None:
+    """The value and spelling of one cell, or None if it is no number with this decimal mark."""
+    if len(cell) > _LONGEST_NUMBER:
+        return None
+    plain = cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
+    plain = plain.replace("−", "-").replace("–", "-")
+    if _INFINITE.fullmatch(plain):
+        return math.inf, Spelling(decimal)
+    match = _NUMBER[decimal].fullmatch(plain)
+    if not match:
+        return None
+    signs, unit = match["sign"] + match["late_sign"] + match["last_sign"], match["unit"] or ""
+    if signs not in ("", "+", "-", "()") or (unit and not _is_suffix(unit.strip())):
+        return None
+    digits = re.sub(r"\D", "", match["whole"])
+    size = float(f"0{digits}.{match['fraction'] or 0}e{match['exponent'] or 0}")
+    # The unit is written back as the file has it, not in its normal form.
+    after = re.split(r"\d[-)]?(?=\D[^.,]*$)", cell, maxsplit=1)[-1] if unit else ""
+    return -size if signs in ("-", "()") else size, Spelling(decimal, match["currency"], after)
+
+
+def _is_suffix(unit: str) -> bool:
+    return unit in "$€£¥" or (is_unit(unit) and unit[0] not in "([")
+
+
+def decimal_votes(cells: Iterable[str]) -> int:
+    """Cells that need a decimal comma, less those that need a point. `1,234` has no vote."""
+    return sum(
+        (read_number(cell, ",") is not None) - (read_number(cell, ".") is not None)
+        for cell in cells
+        if "," in cell or "." in cell
+    )
+
+
+def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
+    """The values of NUL-separated cells."""
+    bare = joined.replace(spelling.after.encode() + b"\0", b"\0") if spelling.after else joined
+    floats = map(float, bare.translate(_FOR_FLOAT[spelling.decimal]).split(b"\0"))
+    values, cells = array("d"), []
+    while True:
+        try:
+            # An exception keeps the values before it, and the iterator goes on after it.
+            values.extend(floats)
+            return np.frombuffer(values)
+        except ValueError:
+            cells = cells or joined.split(b"\0")
+            value = _respelled(cells[len(values)], spelling)
+            if value is None:
+                raise NotANumber(len(values)) from None
+            values.append(value)
+
+
+@lru_cache(maxsize=256)
+def _respelled(raw: bytes, spelling: Spelling) -> float | None:
+    cell = unquote(raw.decode())
+    if is_missing(cell):
+        return math.nan
+    number = read_number(cell, spelling.decimal)
+    if number is None:
+        return None
+    value, found = number
+    same_unit = found.after.strip() in ("", spelling.after.strip())
+    return value if same_unit and found.before in ("", spelling.before) else None

@@ -1,0 +1,133 @@
+"""Dates and clock times in their usual spellings, as calendar fields.
+
+A column has few shapes (`0000-00-00 00:00:00`). Each is matched once, and its cells' digits are
+then read together, which is what makes a million time stamps cheap.
+"""
+
+import re
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from bayesden.arrays import Floats
+from bayesden.files.table.cells import unquote
+from bayesden.files.table.pieces import as_bytes
+from bayesden.files.table.spelling import NotANumber, is_missing
+
+# A value for each row by field: year, month, day, hour, minute, second, fraction, and `shift`, the
+# seconds to add for the zone. `one`, `two` and `three` are the parts of a date whose
+# order the spelling does not tell. Rows with no stamp hold NaN.
+Fields: TypeAlias = dict[str, Floats]
+
+_SHAPE = bytes.maketrans(b"123456789", b"000000000")
+_LONGEST_STAMP = 80
+# English, German, French, Spanish, Italian, Dutch and Portuguese, by how the names begin.
+_MONTHS = (
+    "jan jän ene gen", "feb fév fev", "mar mär mrz mrt maa", "apr avr abr", "may mai mag mei",
+    "jun juin giu", "jul juil lug", "aug aoû ago", "sep set", "oct okt ott out", "nov",
+    "dec dez déc dic",
+)  # fmt: skip
+_NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
+_CLOCK = (
+    r"(?P<hour>0{1,4}):(?P<minute>00?)(?::(?P<second>00?)(?:[.,:](?P<fraction>0+))?)?"
+    r"(?:\s?(?P<half>[AaPp])\.? ?[Mm]\.?)?"
+)
+_ZONE = r"(?: ?(?P<zone>Z|[A-Z]{2,3}[TZC]))?(?: ?(?P<east>[-+])(?P<zone_hour>00?):?(?P<zone_minute>00)?)?"
+_WEEKDAY = r"(?:[^\W\d_]{2,10}\.?,? )?"
+_DATES = (
+    r"(?P<year>0000)[-/.:年] ?(?P<month>00?)[-/.:月] ?(?P<day>00?)[日.]?",
+    r"(?P<one>00?)[-/](?P<two>00?)[-/](?P<three>00|0000)",
+    r"(?P<day>00?)\. ?(?P<month>00?)\. ?(?P<year>00|0000)",
+    rf"(?P<day>00?)(?:st|nd|rd|th|\.)?[-/ ]?{_NAME}[-/ ,]*(?P<year>00|0000)",
+    rf"{_NAME}[-/ ](?P<day>00?)(?:st|nd|rd|th)?[-/ ,]+(?P<year>00|0000)",
+    rf"(?P<year>0000)[-/ ]{_NAME}[-/ ](?P<day>00?)",
+)
+_COMPACT_DATE = r"(?P<year>0000)(?P<month>00)(?P<day>00)"
+_SPELLINGS = (
+    *(rf"{_WEEKDAY}{date}(?:(?:[T_:-]|,?\s+(?:at |- )?){_CLOCK}{_ZONE})?" for date in _DATES),
+    _CLOCK + _ZONE,
+    r"(?P<minute>0{1,4}):(?P<second>00)[.,](?P<fraction>0+)",
+    r"(?P<year>0000)[-/](?P<month>00)",
+    r"(?P<month>00?)/(?P<year>0000)",
+    rf"{_NAME}[- ](?P<year>0000)",
+    rf"{_COMPACT_DATE}[T_ -]{_CLOCK}{_ZONE}",
+    *(
+        rf"{date}[T_ -](?P<hour>00)[-_.]?(?P<minute>00)(?:[-_.]?(?P<second>00)"
+        rf"(?:[.,_](?P<fraction>0+))?)?{_ZONE}"
+        for date in (_COMPACT_DATE, _DATES[0])
+    ),
+    rf"{_WEEKDAY}{_NAME} +(?P<day>00?) {_CLOCK}{_ZONE} (?P<year>0000)",
+    rf"(?P<days>0+) days?,? {_CLOCK}",
+)
+_SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
+
+
+def is_stamp(cell: str) -> bool:
+    return _match(cell.encode().translate(_SHAPE).decode()) is not None
+
+
+def read_stamps(joined: bytes) -> Fields:
+    """The fields of NUL-separated cells."""
+    shapes = joined.translate(_SHAPE).split(b"\0")
+    numbered = {shape: number for number, shape in enumerate(dict.fromkeys(shapes))}
+    shape_numbers = np.fromiter(map(numbered.__getitem__, shapes), np.intp, len(shapes))
+    codes = as_bytes(b"\0" + joined)
+    starts = np.flatnonzero(codes == 0) + 1
+    fields: Fields = {}
+    for raw_shape, number in numbered.items():
+        rows = np.flatnonzero(shape_numbers == number)
+        shape = unquote(raw_shape.decode())
+        if is_missing(shape):
+            continue
+        match = _match(shape)
+        if match is None:
+            raise NotANumber(int(rows[0]))
+        first = starts[rows] + raw_shape.index(shape.encode())
+        digits = codes[first + np.arange(len(shape.encode()))[:, None]] - np.uint8(ord("0"))
+        for field, values in _read_shape(match, digits).items():
+            if field not in fields:
+                fields[field] = np.full(len(shapes), np.nan)
+            fields[field][rows] = values
+    return fields
+
+
+@lru_cache(maxsize=1024)
+def _match(shape: str) -> re.Match[str] | None:
+    # Most cells are words or plain numbers, which need not wait for the patterns to compile.
+    if len(shape) > _LONGEST_STAMP or shape.count("0") < 3:
+        return None
+    for spelling in _SPELLINGS:
+        match = re.fullmatch(spelling, shape)
+        if match and ("name" not in match.groupdict() or _month(match["name"])):
+            return match
+    return None
+
+
+def _month(name: str) -> int:
+    known = (name.casefold().startswith(tuple(beginnings.split())) for beginnings in _MONTHS)
+    return next((number for number, found in enumerate(known, 1) if found), 0)
+
+
+def _read_shape(match: re.Match[str], digits: np.ndarray) -> Fields:
+    """`digits` is (bytes of the shape, cells)."""
+    parts = {field: text for field, text in match.groupdict().items() if text}
+    fields: Fields = {}
+    for field, text in parts.items():
+        if text[0] == "0":
+            start = len(match.string[: match.start(field)].encode())
+            places = np.arange(len(text))
+            powers = -1 - places if field == "fraction" else places[::-1]
+            fields[field] = 10.0**powers @ digits[start : start + len(text)]
+    shift = np.zeros(digits.shape[1])
+    if "name" in parts:
+        fields["month"] = shift + _month(parts["name"])
+    if "half" in parts:
+        fields["hour"] = fields["hour"] % 12 + 12 * (parts["half"] in "Pp")
+    if "east" in parts:
+        east = 3600 * fields.pop("zone_hour") + 60 * fields.pop("zone_minute", 0)
+        shift += -east if parts["east"] == "+" else east
+    elif _SUMMER_TIME.fullmatch(parts.get("zone", "")):
+        shift -= 3600
+    shift += 86400 * fields.pop("days", 0)
+    return {**fields, "shift": shift}

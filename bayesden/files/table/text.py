@@ -1,0 +1,77 @@
+"""A file's bytes as UTF-8 to work on, and the way back to its own encoding."""
+
+import codecs
+from dataclasses import dataclass
+
+import charset_normalizer
+
+from bayesden.errors import BayesdenError, UsageError
+
+# Offsets into the text are held in 32 bits.
+MAX_BYTES = 2**31 - 2
+
+_BYTE_ORDERS = {
+    "utf-16": (codecs.BOM_UTF16_BE, "utf-16-be", "utf-16-le"),
+    "utf-32": (codecs.BOM_UTF32_BE, "utf-32-be", "utf-32-le"),
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    """`body` is UTF-8 without the byte order mark, and always ends with a line end."""
+
+    body: bytes
+    encoding: str
+    byte_order_mark: bytes
+    added_line_end: bool
+
+    def encode(self, part: bytes) -> bytes:
+        """Part of the body, cut between characters, in the file's own encoding."""
+        return part if self.encoding == "utf-8" else part.decode().encode(self.encoding)
+
+
+def decode(data: bytes, encoding: str | None) -> Text:
+    _check_size(data)
+    if encoding is None:
+        match = charset_normalizer.from_bytes(
+            data, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        ).best()
+        if match is None:
+            raise BayesdenError(
+                "not audio, nor text in UTF-8, UTF-16 or Windows-1252",
+                "if it is a table, save it as CSV or give its --encoding",
+            )
+        encoding = match.encoding
+    try:
+        codec = _exact_codec(encoding, data)
+        body = data.decode(codec).encode()
+    except LookupError:
+        raise UsageError(
+            f"--encoding {encoding!r} is not a known text encoding",
+            "try utf-8, cp1250 or shift_jis",
+        ) from None
+    except UnicodeError as error:
+        place = f" at byte {error.start}" if isinstance(error, UnicodeDecodeError) else ""
+        raise BayesdenError(f"not {encoding} text{place}", "give its --encoding") from None
+    _check_size(body)
+    mark = "\ufeff".encode(codec) if body.startswith(codecs.BOM_UTF8) else b""
+    # Sharing the caller's bytes, where they are the same, saves a copy of the file.
+    body = (data if codec == "utf-8" else body).removeprefix(codecs.BOM_UTF8)
+    unfinished = not body.endswith((b"\n", b"\r"))
+    return Text(body + b"\n" if unfinished else body, codec, mark, unfinished)
+
+
+def _exact_codec(encoding: str, data: bytes) -> str:
+    """The codec that neither drops nor adds a byte order mark, so that text goes back as it came."""
+    name = codecs.lookup(encoding).name.removesuffix("-sig")
+    if name not in _BYTE_ORDERS:
+        return name
+    big_mark, big, little = _BYTE_ORDERS[name]
+    return big if data.startswith(big_mark) else little
+
+
+def _check_size(data: bytes) -> None:
+    if len(data) > MAX_BYTES:
+        raise BayesdenError(
+            f"a table of {len(data):,} bytes is over the limit of 2 GiB", "split the file"
+        )
