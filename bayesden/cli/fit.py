@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from bayesden.cli.console import warn
 from bayesden.cli.options import (
     FILE,
     examples,
@@ -27,18 +28,18 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
     short_help="Fit the Gaussian linear model to a table.",
     epilog=examples(
         "# A calibration line, with intervals",
-        "bayesden fit calibration.csv --y reading_mv --x load_kg --x temperature_c",
+        "bayesden fit sample_data/calibration.csv --y reading_mv --x load_kg --x temperature_c",
         "# A parabola, its fitted values and a picture",
-        "bayesden fit calibration.csv --y reading_mv --x load_kg --basis poly:2 \\",
-        "    -o fitted.csv --plot fit.png",
+        "bayesden fit sample_data/calibration.csv --y reading_mv --x load_kg \\",
+        "    --basis poly:2 -o fitted.csv --plot fit.png",
         "# Learn the prior's and the noise's variance",
-        "bayesden fit calibration.csv --y reading_mv --method em --json",
+        "bayesden fit sample_data/calibration.csv --y reading_mv --method em --json",
         "# A level in noise, weighed against what was known before",
-        "bayesden fit calibration.csv --y temperature_c --basis constant \\",
+        "bayesden fit sample_data/calibration.csv --y temperature_c --basis constant \\",
         "    --prior-mean 20 --prior-var 1",
     ),
 )
-@click.argument("table", type=FILE)
+@click.argument("table", type=FILE, default="-")
 @click.option("--y", required=True, metavar="COLUMN", help="The response, by name or position.")
 @click.option(
     "--x",
@@ -105,7 +106,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 @force_option
 @quiet_option
 def fit(quiet: bool, **options: Any) -> None:
-    """Fit y = H·θ + w to the columns of TABLE, or of standard input for -.
+    """Fit y = H·θ + w to the columns of TABLE, or of standard input for - or none.
 
     Prints each coefficient with its standard deviation and credible interval. Coefficients come
     in order: the intercept, then each regressor or its rising powers. Rows with missing values
@@ -118,5 +119,4 @@ def fit(quiet: bool, **options: Any) -> None:
     outcome = run_fit(FitJob(settings=settings, table_format=table_format, **options))
     if outcome.report_is_data or not quiet:
         click.echo(outcome.report, nl=False, err=not outcome.report_is_data)
-    for warning in outcome.warnings:
-        click.echo(f"bayesden: warning: {warning}", err=True)
+    warn(outcome.warnings)

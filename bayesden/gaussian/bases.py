@@ -46,7 +46,8 @@ class Identity(Basis):
         super().__init__([f"s[{n}]" for n in range(rows)], None)
 
     def columns(self, x: Floats) -> Floats:
-        return (x == np.arange(len(self.names))).astype(float)
+        hits = x == np.arange(len(self.names))
+        return np.where(hits.any(axis=1, keepdims=True), hits, np.nan)
 
 
 class Given(Basis):
@@ -56,7 +57,7 @@ class Given(Basis):
         candidates = np.flatnonzero(x[0] == 1) if len(x) and len(names) > 1 else ()
         ones = (int(j) for j in candidates if find_intercept and (x[:, j] == 1).all())
         super().__init__(names, next(ones, None))
-        self._centre = np.zeros(len(names))
+        self._centre: Floats = np.zeros(len(names))
         if self.intercept is not None:
             self._centre, spread = _centre_and_spread(x)
             self._centre[self.intercept] = 0
@@ -111,7 +112,8 @@ class Sinusoids(Basis):
         self._harmonics = np.arange(1, harmonics + 1)
         self._origin, self._period = 0.0, period or 1.0
         if period is None and (steps := (distinct := np.unique(x[~np.isnan(x)])).size - 1) > 0:
-            self._origin, self._period = distinct[0], np.ptp(distinct) * (steps + 1) / steps
+            self._origin = float(distinct[0])
+            self._period = float(np.ptp(distinct)) * (steps + 1) / steps
 
     def columns(self, x: Floats) -> Floats:
         cycles = np.mod(x - self._origin, self._period) / self._period

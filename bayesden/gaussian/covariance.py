@@ -14,7 +14,7 @@ def real_array(values: ArrayLike, what: str) -> Floats:
     """As float64, with NaN for masked values."""
     try:
         if not np.iscomplexobj(values):
-            return np.asarray(np.ma.asarray(values, float, order="K").filled(np.nan))  # type: ignore[call-arg]
+            return np.asarray(np.ma.asarray(values, float, order="K").filled(np.nan))
     except (TypeError, ValueError):
         pass
     raise BayesdenError(f"{what} is not an array of real numbers", "convert it to floats")

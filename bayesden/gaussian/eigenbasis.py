@@ -52,7 +52,7 @@ def shrink(
             given[what] = checked_covariance(values, size, what, "frame")
         elif basis is None and values.size > 1:
             raise BayesdenError(f"{what} lists variances but no basis", "add basis=, or a matrix")
-    vectors = _shared_basis(*given.values(), size) if basis is None else _orthogonal(basis, size)
+    vectors = _shared_basis(size, *given.values()) if basis is None else _orthogonal(basis, size)
     variances = [_variances(values, vectors, what) for what, values in given.items()]
     gain = wiener_gain(variances[0], variances[1])
     offset = one_each(mean, size, "mean", "frame")
@@ -60,7 +60,7 @@ def shrink(
     return Shrunk(estimate.T, vectors, gain, expected_error(gain, *variances))
 
 
-def _shared_basis(signal: Floats, noise: Floats, size: int) -> Floats:
+def _shared_basis(size: int, signal: Floats, noise: Floats) -> Floats:
     blend = np.zeros((size, size))
     for matrix, weight in (signal, 1), (noise, BLEND):
         if matrix.ndim == 2 and matrix.any():

@@ -136,7 +136,11 @@ def _newton_step(
         unit = np.sqrt(curvature.diagonal())
         balanced = curvature / np.outer(unit, unit)
         step[moving] = np.linalg.lstsq(balanced, slope[moving] / unit)[0] / unit
-    return np.maximum(step, -variances)
+    if (crossing := variances + step < 0).any():
+        # Shortened as a whole, the step still climbs. Clipped in one variance, it might not.
+        room = np.divide(variances, -step, out=np.ones_like(step), where=crossing)
+        step = np.where(room == room.min(), -variances, step * room.min())
+    return step
 
 
 def _evidence_gain(change: Floats, surprise: Floats, counts: Floats) -> float:
@@ -159,7 +163,7 @@ def _pool(data: Coefficients) -> Coefficients:
     ratios = data.reach / data.noise
     octave = np.frexp(np.maximum(ratios, SILENCE))[1]
     octave = (octave - octave.min()).astype(np.intp)
-    counts = np.bincount(octave, data.counts)
+    counts = np.bincount(octave, data.counts).astype(float)
     used = counts > 0
     energies, reach = (
         np.bincount(octave, data.counts * values)[used] / counts[used]

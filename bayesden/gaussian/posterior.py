@@ -19,7 +19,7 @@ from bayesden.gaussian.shrinkage import wiener_gain
 # A singular value this small beside its columns is their rounding. NIST's Filip has 6e-10.
 COLLINEAR = 1e-13
 # A column with less than this part in a collinear combination is not named as a cause.
-CULPRIT_SHARE = 1e-6
+CULPRIT_SHARE = 1e-4
 MOST_CULPRITS = 8
 NEEDS_PRIOR = "or add a prior with --prior-var, --method ridge or --method em"
 
@@ -62,7 +62,7 @@ def triangle(basis: Basis, x: Floats, y: Floats, correlation: White) -> Floats:
         lambda rows: np.column_stack((basis.columns(x[rows]), y[rows])), width
     )
     for block in blocks:
-        reduced = np.linalg.qr(np.vstack((reduced, block)), mode="r")
+        reduced = _upper(np.vstack((reduced, block)))
     return reduced
 
 
@@ -85,7 +85,7 @@ class Solver:
         self._turn = np.linalg.qr(basis.to_working[:, prior.flat], mode="complete").Q
         self._start = basis.to_working @ prior.mean
         turned = np.column_stack((design @ self._turn, response - design @ self._start))
-        self._triangle = np.linalg.qr(turned, mode="r")
+        self._triangle = _upper(turned)
         sizes = np.linalg.norm(turned[:, :-1], axis=0) * (basis.blur @ np.abs(self._turn))
         self._check_collinearity(sizes[:flat])
 
@@ -126,6 +126,8 @@ class Solver:
         """log p(y). Beside a flat intercept, it is that of y's N − 1 orthonormal contrasts."""
         energies, counts, reach, _ = (column[self.spectrum.counts > 0] for column in self.spectrum)
         total = prior_variance * reach + noise_variance
+        if not total.all():
+            return np.inf  # All rows are exactly as the prior's mean has them.
         return float(
             -counts @ (np.log(2 * np.pi * total) + energies / total) / 2 - self._log_volume
         )
@@ -134,8 +136,9 @@ class Solver:
         flat = self._flat
         design, response = self._triangle[flat:, flat:-1], self._triangle[flat:, -1]
         to_turned = self._turn[:, flat:].T @ self._basis.to_working
-        stated_root = _graded_root(self._prior.root, sizes @ np.abs(to_turned))
-        root = to_turned @ stated_root
+        # Any rotation of a root is a root. A triangular one keeps large effects out of small ones.
+        stated_root, _ = _graded(self._prior.root, sizes @ np.abs(to_turned))
+        root, rotation = _graded(to_turned @ stated_root, sizes)
         # Of a triangle whose columns fall in size, the transpose's SVD keeps the small singular
         # values too, so columns in very different units lose no digits.
         orthogonal, upper = np.linalg.qr(design @ root, mode="complete")
@@ -144,7 +147,7 @@ class Solver:
 
         real = singular > COLLINEAR * (sizes @ np.abs(root) @ np.abs(right))
         order = np.argsort(~real, kind="stable")
-        self._directions = stated_root @ right[:, order]
+        self._directions = stated_root @ rotation @ right[:, order]
         self._working_directions = root @ right[:, order]
         seen = order[: min(int(real.sum()), rows)]
         self._singular, self._projections = singular[seen], projections[seen]
@@ -162,8 +165,8 @@ class Solver:
         balanced = self._triangle[:flat, :flat] / np.where(sizes > 0, sizes, 1)
         if not flat or np.linalg.svd(balanced, compute_uv=False)[-1] > COLLINEAR:
             return
-        combination = self._turn[:, :flat] @ np.linalg.svd(balanced).Vh[-1]
-        culprits = np.flatnonzero(np.abs(combination) > CULPRIT_SHARE)
+        parts = np.abs(self._turn[:, :flat] @ np.linalg.svd(balanced).Vh[-1]) / self._basis.blur
+        culprits = np.flatnonzero(parts > CULPRIT_SHARE * parts.max())
         names = [self._basis.names[j] for j in culprits if j != self._basis.intercept]
         if len(names) == 1:
             problem = f"the column {names[0]} is constant, so it is collinear with the intercept"
@@ -177,9 +180,13 @@ class Solver:
         )
 
 
-def _graded_root(root: Floats, sizes: Floats) -> Floats:
-    """A root of the same covariance, triangular in the order of the coefficients' effect on y."""
-    order = np.argsort(-sizes * np.linalg.norm(root, axis=1), kind="stable")
-    graded = np.empty_like(root)
-    graded[order] = np.linalg.qr(root[order].T, mode="r").T
-    return graded
+def _graded(root: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """root·Q, triangular in the order of its rows' effect on y, and that rotation Q."""
+    effects = sizes[:, None] * root
+    rows, columns = (np.argsort(-np.linalg.norm(effects, axis=a), kind="stable") for a in (1, 0))
+    rotation, upper = np.linalg.qr(root[rows][:, columns].T)
+    return upper.T[np.argsort(rows)], rotation[np.argsort(columns)]
+
+
+def _upper(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

@@ -63,7 +63,7 @@ def run_fit(job: FitJob) -> FitOutcome:
     regressors = [(table.names[index], table.numbers(index)) for index in indices]
     if not regressors and job.settings.kind != "constant":
         regressors = [(ROW_NUMBER, np.arange(float(table.row_count)))]
-    matrices = {name: _read_matrix(path) for name, path in job.matrices.items()}
+    matrices: dict[str, Any] = {name: _read_matrix(path) for name, path in job.matrices.items()}
     names = [name for name, _ in regressors]
     with _naming(table.name, job.matrices):
         design = _design(regressors, table.row_count) if indices else None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError
 from bayesden.gaussian.correlation import White
 from bayesden.gaussian.covariance import covariance_root
@@ -103,7 +104,7 @@ def _unweighted(solver: Solver, model: Model, penalty: float | None) -> Estimate
     correlation = model.noise.correlation
     if type(correlation) is White:
         posterior = solver.posterior(ratio, 1.0)
-        errors = np.eye(posterior.working.root.shape[1])
+        errors: Floats = np.eye(posterior.working.root.shape[1])
     else:
         unweighted = Solver(model.basis, model.x, model.y, White(len(model.y)), model.prior)
         posterior = unweighted.posterior(ratio, 1.0)

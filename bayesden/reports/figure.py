@@ -67,9 +67,14 @@ def drawing(file: BinaryIO, path: str, size: tuple[float, float] = (9, 6)) -> It
         figure.savefig(file, format=kind, metadata=_METADATA[kind])
 
 
+def one_line(text: str) -> str:
+    """A user's text with spaces for line breaks and for what would steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def label(text: str) -> str:
     """A user's text as one printable line of bounded length."""
-    line = "".join(letter if letter.isprintable() else " " for letter in text)
+    line = one_line(text)
     return line if len(line) <= _LONGEST_LABEL else line[: _LONGEST_LABEL - 1] + "…"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.regression.result import Fit, Prediction
+from bayesden.reports.figure import one_line
 
 _METHODS = {
     "ls": "Least squares",
@@ -29,7 +30,7 @@ def fit_text(fit: Fit, response: str) -> str:
     for name, mean, sd, lower, upper in _coefficients(fit):
         digits = _digits(mean, sd)
         cells = [(mean, digits), (sd, _DIGITS), (lower, digits), (upper, digits)]
-        rows.append([_one_line(name), *(_number(*cell) for cell in cells)])
+        rows.append([one_line(name), *(_number(*cell) for cell in cells)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
@@ -39,7 +40,7 @@ def fit_text(fit: Fit, response: str) -> str:
         used += f" ({fit.rows_left_out:,} left out)"
     facts = _facts(fit)
     width = max(map(len, facts))
-    title = f"{_METHODS[fit.settings.method]}: {_one_line(response)}, {used}"
+    title = f"{_METHODS[fit.settings.method]}: {one_line(response)}, {used}"
     notes = (f"{name:{width}}  {value}" for name, value in facts.items())
     return "\n".join([title, "", *table, "", *notes]) + "\n"
 
@@ -129,10 +130,6 @@ def _digits(mean: float, sd: float) -> int:
 
 def _number(value: float, digits: int = _DIGITS) -> str:
     return "-" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
-
-
-def _one_line(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _strict(value: Any) -> Any:

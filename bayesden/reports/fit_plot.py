@@ -5,7 +5,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.regression.result import Fit
+from bayesden.regression.result import Fit, Prediction
 from bayesden.reports.figure import drawing, label, legend
 
 CURVE_POINTS = 400
@@ -43,7 +43,7 @@ def plot_fit(
         along = np.linspace(np.nanmin(span), np.nanmax(span), count)
         band = fit.predict(along)
     else:
-        along, band = x[shown], band._make(part[shown] for part in band)
+        along, band = x[shown], Prediction(*(part[shown] for part in band))
 
     level = f"{fit.settings.level * 100:.10g}%"
     data = "data" if len(shown) == len(known) else f"data, {len(shown):,} of {len(known):,} rows"

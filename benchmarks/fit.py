@@ -1,0 +1,96 @@
+"""`fit` beside scikit-learn, and against NIST's certified results.
+
+    python -m benchmarks.fit
+
+NIST's problems are read from the folder `strd` in BAYESDEN_DATA, if that is set.
+"""
+
+import os
+import shlex
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import BayesianRidge
+
+from bayesden import fit
+from benchmarks.strd import correct_digits, read_problem
+from benchmarks.timing import BAYESDEN, print_race, race
+
+SHAPES = (1_000_000, 20), (1_000_000, 2), (50_000, 200), (10_000, 20), (100, 5)
+TABLE_SHAPES = (100, 5), (200_000, 20)
+ROUNDS = 5
+FLAT = {"alpha_1": 0, "alpha_2": 0, "lambda_1": 0, "lambda_2": 0}
+SCRIPT = (
+    "import sys, pandas; from sklearn.linear_model import BayesianRidge;"
+    "x = pandas.read_csv(sys.argv[1]); y = x.pop('y');"
+    f"print(BayesianRidge(**{FLAT}).fit(x, y).coef_)"
+)
+
+
+def problem(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, columns))
+    return x, 3 + x @ rng.normal(size=columns) + rng.normal(size=rows)
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def compare_calls(rows: int, columns: int) -> None:
+    x, y = problem(rows, columns)
+    calls = lambda: fit(x, y, basis="linear", method="em"), lambda: BayesianRidge(**FLAT).fit(x, y)
+    ours, theirs = (call() for call in calls)
+    taken = [[seconds(call) for call in calls] for _ in range(ROUNDS)]
+    fast, slow = map(statistics.median, zip(*taken, strict=True))
+    variances = ours.noise_variance * theirs.alpha_, ours.prior_variance * theirs.lambda_
+    print(
+        f"| {rows:,} × {columns} | {fast:.3g} | {slow:.3g} | {slow / fast:.1f} "
+        f"| {np.abs(ours.mean[1:] / theirs.coef_ - 1).max():.0e} "
+        f"| {np.abs(np.subtract(variances, 1)).max():.0e} |",
+        flush=True,
+    )
+
+
+def compare_commands(rows: int, columns: int) -> None:
+    header = ",".join([*(f"x{j}" for j in range(columns)), "y"])
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        np.savetxt(file, np.c_[problem(rows, columns)], "%.6f", ",", header=header, comments="")
+        file.flush()
+        commands = {
+            "bayesden fit": f"{BAYESDEN} fit {shlex.quote(file.name)} --y y --method em",
+            "pandas and BayesianRidge": shlex.join([sys.executable, "-c", SCRIPT, file.name]),
+        }
+        print_race(f"CSV of {rows:,} × {columns}, whole process", race(commands, ROUNDS))
+
+
+def certified_digits(folder: Path) -> None:
+    print("\nCorrect digits\n\n| Problem | Coefficients | Standard deviations |\n|---|---|---|")
+    for path in sorted(folder.glob("*.dat")):
+        case = read_problem(path)
+        result = fit(case.x, case.y, method="ls", **case.settings)
+        sd = f"{correct_digits(result.sd, case.sd):.1f}" if case.sd.any() else "certified as 0"
+        print(f"| {path.stem} | {correct_digits(result.mean, case.estimates):.1f} | {sd} |")
+
+
+def main() -> None:
+    print("EM from Python: seconds, and the largest relative differences\n")
+    print("| Rows × columns | bayesden | BayesianRidge | Ratio | Coefficients | Variances |")
+    print("|---|---|---|---|---|---|")
+    for shape in SHAPES:
+        compare_calls(*shape)
+    for shape in TABLE_SHAPES:
+        compare_commands(*shape)
+    if "BAYESDEN_DATA" in os.environ:
+        certified_digits(Path(os.environ["BAYESDEN_DATA"]) / "strd")
+
+
+if __name__ == "__main__":
+    main()
