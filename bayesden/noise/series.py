@@ -32,6 +32,10 @@ _CHANCE = 1.5
 _FLICKER_SHARE, _FEWEST_LEVELS = 0.1, 4
 # Gaps up to this long are bridged; longer ones are cut out.
 _SHORT_GAP = 16
+# Bridging says something about the top of the spectrum only if this share of values are adjacent.
+_ADJACENT_SHARE = 0.3
+# Where less than this share is present, values up to this many places apart are compared.
+_SPARSE_SHARE, _MOST_LAG = 0.7, 32
 # Four bands at the top of the spectrum, in cycles per sample, that show whether it has levelled.
 _SLOPE_EDGES, _SLOPE_FRAME, _SLOPE_CELL = (0.05, 0.12, 0.22, 0.35, 0.5), 32, 6
 # Moments this much louder than the quiet ones are left out of that.
@@ -52,13 +56,27 @@ def series_noise(column: Floats) -> Floats:
     spacings = np.diff(times, prepend=times[0])
     places = np.cumsum(np.where(spacings > _SHORT_GAP, 1, spacings))
     present = len(places) / (places[-1] + 1)
-    if present < 1 and np.median(spacings) == 1:
+    if present < 1 and np.mean(spacings == 1) > _ADJACENT_SHARE:
         spread = np.full((1, places[-1] + 1), np.nan)
         spread[0, places] = values
         centres, levels = _levels(bridge_gaps(spread)[0])
         bridged = np.interp(np.arange(len(column)), np.interp(centres, places, times), levels)
         np.minimum(deviation, bridged / present**1.5, out=deviation)
+    if present < _SPARSE_SHARE:
+        np.minimum(deviation, _closest_pairs(column - values.mean()), out=deviation)
     return deviation
+
+
+def _closest_pairs(centred: Floats) -> float:
+    """An oscillation nearly repeats, or inverts, at some lag; noise does at none."""
+    bound = np.inf
+    for lag in range(1, _MOST_LAG + 1):
+        both = np.flatnonzero(~np.isnan(centred[lag:] - centred[:-lag]))
+        if len(both) >= FEWEST_VALUES:
+            earlier, later = centred[both], centred[both + lag]
+            apart = min(np.abs(later - earlier).mean(), np.abs(later + earlier).mean())
+            bound = min(bound, apart * np.sqrt(np.pi) / 2 * (1 + _CHANCE / np.sqrt(len(both))))
+    return bound
 
 
 def _levels(values: Floats) -> tuple[Floats, Floats]:

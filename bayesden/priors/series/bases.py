@@ -1,19 +1,20 @@
 """Three ways to cut a series into coefficients that can be shrunk one by one.
 
 Each takes `copies` as (copies, series, samples): the data first, then perturbed copies of it that
-go through the same steps. A `first_guess` learns σ_k² from the noisy coefficients; `shrink` takes
-it from a pilot estimate of the signal.
+go through the same steps. Its `guesses` learn σ_k² from the noisy coefficients; `shrink` takes it
+from a pilot estimate of the signal. Nothing is transformed until one of them is called.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayesden.arrays import Complexes, Floats, Mask
 from bayesden.gaussian.shrinkage import wiener_gain
 from bayesden.priors.series.noise import SeriesNoise
-from bayesden.spectral.bins import bin_energies, bin_frequencies, bin_weights, fast_length
+from bayesden.spectral.bins import bin_energies, bin_weights, fast_length, mean_square
 from bayesden.spectral.frames import Frames
 
 # How far to smooth energies each way (frames, bins), and how many times the noise they must then
@@ -44,20 +45,29 @@ class FrameBasis:
 
     def __init__(self, copies: Floats, noise: SeriesNoise, length: int) -> None:
         self._frames = Frames(1.0, length)
-        self._shape = copies.shape
-        self._spectra = self._analyse(copies)
-        hops = self._mirrored(noise.level).reshape(len(noise.level), -1, self._frames.hop)
-        levels = hops @ np.full(self._frames.hop, 1 / length, hops.dtype)
-        self._colour = noise.colour(length, tapered=True)
-        self._noise = (levels[:, 1:] + levels[:, :-1])[..., None] * self._colour[:, None]
+        self._copies, self._shape = copies, copies.shape
+        self._level, self._colour = noise.level, noise.colour(length, tapered=True)
 
-    def first_guesses(self) -> Iterator[Floats]:
+    @property
+    def guesses(self) -> list[Callable[[], Floats]]:
+        return [partial(self._guess, *smoothing) for smoothing in _SMOOTHINGS]
+
+    @cached_property
+    def _spectra(self) -> Complexes:
+        return self._analyse(self._copies)
+
+    @cached_property
+    def _noise(self) -> Floats:
+        hops = self._mirrored(self._level).reshape(len(self._level), -1, self._frames.hop)
+        levels = hops @ np.full(self._frames.hop, 1 / self._frames.length, hops.dtype)
+        return (levels[:, 1:] + levels[:, :-1])[..., None] * self._colour[:, None]
+
+    def _guess(self, frames: int, bins: int, threshold: float) -> Floats:
         ratios = bin_energies(self._spectra) / self._noise
-        for frames, bins, threshold in _SMOOTHINGS:
-            excess = _smooth(_smooth(ratios, frames, 2), bins, 3) - threshold
-            yield self._synthesise(wiener_gain(np.maximum(excess, 0, out=excess), threshold))
+        excess = _smooth(_smooth(ratios, frames, 2), bins, 3) - threshold
+        return self._synthesise(wiener_gain(np.maximum(excess, 0, out=excess), threshold))
 
-    def shrink(self, pilot: Floats, frequencies: Floats) -> Shrunk:
+    def shrink(self, pilot: Floats, bins: int) -> Shrunk:
         gain = wiener_gain(bin_energies(self._analyse(pilot)), self._noise)
         length, hop = self._frames.length, self._frames.hop
         shares = (self._colour * bin_weights(length) / length).astype(gain.dtype)
@@ -66,7 +76,7 @@ class FrameBasis:
         passed = passed[:, :-1, None] + np.diff(passed)[..., None] * rise
         return Shrunk(
             self._synthesise(gain),
-            _resampled(gain[0].mean(axis=1), length, frequencies),
+            _resampled(gain[0].mean(axis=1), bins),
             passed.reshape(len(passed), -1)[:, : self._shape[2]],
         )
 
@@ -84,30 +94,38 @@ class FrameBasis:
 
 
 class StepBasis:
-    """Two-point DFTs of ever longer means, at every shift: Haar's basis, in which steps are sparse."""
+    """Two-point DFTs of ever longer sums, at every shift: Haar's basis, which suits steps."""
 
     def __init__(self, copies: Floats, noise: SeriesNoise) -> None:
         self._count = copies.shape[2]
         self._levels = int(np.clip(self._count.bit_length() - 2, 1, _MOST_STEP_LEVELS))
         self._margin = 1 << self._levels
-        self._means, self._details = self._analyse(copies)
-        self._noise = noise
+        self._copies, self._noise = copies, noise
         self._level = self._mirrored(noise.level[None])[0]
 
-    def first_guess(self) -> Floats:
+    @property
+    def guesses(self) -> list[Callable[[], Floats]]:
+        return [self._guess]
+
+    @cached_property
+    def _coefficients(self) -> tuple[Floats, list[Floats]]:
+        return self._analyse(self._copies)
+
+    def _guess(self) -> Floats:
         gains = [
             _sparse_gain(detail * detail, _STEP_THRESHOLD * self._noise_in(level))
-            for level, detail in enumerate(self._details)
+            for level, detail in enumerate(self._coefficients[1])
         ]
         return self._synthesise(gains)
 
-    def shrink(self, pilot: Floats, frequencies: Floats) -> Shrunk:
+    def shrink(self, pilot: Floats, bins: int) -> Shrunk:
         gains = [
             wiener_gain(detail * detail, self._noise_in(level))
             for level, detail in enumerate(self._analyse(pilot)[1])
         ]
         # From the coarsest level up, each keeps its share of what the finer ones left to it.
-        mean_gain = np.ones((1, len(frequencies)))
+        frequencies = np.linspace(0, 0.5, bins)
+        mean_gain = np.ones((1, bins))
         passed = np.ones((1, 1), pilot.dtype)
         for level, gain in reversed(list(enumerate(gains))):
             start = self._margin - (1 << level)
@@ -119,7 +137,7 @@ class StepBasis:
 
     def _noise_in(self, level: int) -> Floats:
         span = 1 << level
-        variance = self._level[:, span - 1 :][:, : self._details[level].shape[2]]
+        variance = self._level[:, span - 1 : -span]
         return variance * (self._noise.step_energy(span)[:, None] * 2 * span)
 
     def _mirrored(self, copies: Floats) -> Floats:
@@ -134,9 +152,9 @@ class StepBasis:
         return sums, details
 
     def _synthesise(self, gains: list[Floats]) -> Floats:
-        sums = self._means
+        sums, details = self._coefficients
         for level in reversed(range(self._levels)):
-            span, detail = 1 << level, self._details[level] * gains[level]
+            span, detail = 1 << level, details[level] * gains[level]
             # Only samples that both shifts cover are kept, so the margin is used up on the way.
             start = self._margin - 2 * span + 1
             if level == self._levels - 1:
@@ -147,30 +165,44 @@ class StepBasis:
         return sums
 
 
-def shrink_lines(copies: Floats, present: Mask, noise: SeriesNoise, frequencies: Floats) -> Shrunk:
+class LineBasis:
     """One DFT of twice the series' length, in which tones and smooth trends are a few lines.
 
     Samples beyond the ends and in gaps are unknown. As in EM, each round fills them with the last
-    estimate, so that a tone runs on through them and its line stays narrow.
+    estimate, so that a tone runs on through them and its line stays narrow. It is its own pilot.
     """
-    count = copies.shape[2]
-    length = fast_length(2 * count)
-    least = noise.colour(length, tapered=False) * noise.level.mean(axis=1, keepdims=True)
-    least *= _LINE_THRESHOLD * present.mean(axis=1, keepdims=True)
-    filled = estimate = np.zeros((*copies.shape[:2], length), copies.dtype)
-    for turn in range(_FALLING_ROUNDS + _SETTLING_ROUNDS):
-        np.copyto(filled[..., :count], copies, where=present)
-        spectra = np.fft.rfft(filled, norm="ortho")
-        energies = bin_energies(spectra)
-        if turn == 0:
-            headroom = np.maximum((energies / least).max(axis=2, keepdims=True) / 4, 1)
-        gain = _sparse_gain(energies, least * headroom ** max(0, 1 - turn / _FALLING_ROUNDS))
-        spectra *= gain
-        estimate, before = np.fft.irfft(spectra, length, norm="ortho"), estimate
-        filled = estimate + _LINE_MOMENTUM * (estimate - before) if turn else estimate.copy()
-    shares = noise.colour(length, tapered=False) * bin_weights(length) / length
-    passed = (gain[0] * shares).sum(axis=1, keepdims=True)
-    return Shrunk(estimate[..., :count], _pooled(gain[0], length, frequencies), passed)
+
+    def __init__(self, copies: Floats, noise: SeriesNoise, present: Mask) -> None:
+        self._copies, self._present = copies, present
+        self._length = fast_length(2 * copies.shape[2])
+        self._level, self._colour = noise.level, noise.colour(self._length, tapered=False)
+
+    @property
+    def guesses(self) -> list[Callable[[], Floats]]:
+        return [lambda: self._fit[0]]
+
+    def shrink(self, pilot: Floats, bins: int) -> Shrunk:
+        signal, gain = self._fit
+        passed = mean_square(gain * self._colour, self._length)[:, None].astype(gain.dtype)
+        return Shrunk(signal, _resampled(gain, bins), passed)
+
+    @cached_property
+    def _fit(self) -> tuple[Floats, Floats]:
+        count, length = self._copies.shape[2], self._length
+        least = self._colour * self._level.mean(axis=1, keepdims=True)
+        least *= _LINE_THRESHOLD * self._present.mean(axis=1, keepdims=True)
+        filled = estimate = np.zeros((*self._copies.shape[:2], length), self._copies.dtype)
+        for turn in range(_FALLING_ROUNDS + _SETTLING_ROUNDS):
+            np.copyto(filled[..., :count], self._copies, where=self._present)
+            spectra = np.fft.rfft(filled, norm="ortho")
+            energies = bin_energies(spectra)
+            if turn == 0:
+                headroom = np.maximum((energies / least).max(axis=2, keepdims=True) / 4, 1)
+            gain = _sparse_gain(energies, least * headroom ** max(0, 1 - turn / _FALLING_ROUNDS))
+            spectra *= gain
+            estimate, before = np.fft.irfft(spectra, length, norm="ortho"), estimate
+            filled = estimate + _LINE_MOMENTUM * (estimate - before) if turn else estimate.copy()
+        return estimate[..., :count], gain[0]
 
 
 def _sparse_gain(energies: Floats, threshold: Floats) -> Floats:
@@ -183,7 +215,7 @@ def _sparse_gain(energies: Floats, threshold: Floats) -> Floats:
 
 
 def _smooth(values: Floats, reach: int, axis: int) -> Floats:
-    """A weighted mean over `reach` neighbours each way, as repeated [1, 2, 1] / 4."""
+    """A weighted mean over `reach` neighbours each way."""
     if not reach:
         return values
     offsets = np.arange(-reach, reach + 1)
@@ -199,16 +231,11 @@ def _smooth(values: Floats, reach: int, axis: int) -> Floats:
     return np.moveaxis(total, 0, axis)
 
 
-def _resampled(gains: Floats, length: int, frequencies: Floats) -> Floats:
-    if gains.shape[1] > len(frequencies):
-        return _pooled(gains, length, frequencies)
-    return np.stack([np.interp(frequencies, bin_frequencies(length, 1), row) for row in gains])
-
-
-def _pooled(gains: Floats, length: int, frequencies: Floats) -> Floats:
-    """The mean gain of the bins nearest to each of the fewer `frequencies`."""
-    borders = (frequencies[1:] + frequencies[:-1]) / 2
-    starts = np.append(0, np.searchsorted(bin_frequencies(length, 1), borders))
-    starts = starts.clip(max=gains.shape[1] - 1)
-    counts = np.diff(starts, append=gains.shape[1]).clip(min=1)
-    return np.add.reduceat(gains, starts, axis=1) / counts
+def _resampled(gains: Floats, bins: int) -> Floats:
+    """(series, bins) from 0 to Nyquist: between coarser gains, or the mean of finer ones."""
+    places = np.linspace(0, gains.shape[1] - 1, bins)
+    if gains.shape[1] <= bins:
+        below = places.astype(int).clip(max=gains.shape[1] - 2)
+        return gains[:, below] + np.diff(gains)[:, below] * (places - below)
+    starts = np.append(0, np.ceil((places[1:] + places[:-1]) / 2).astype(int))
+    return np.add.reduceat(gains, starts, axis=1) / np.diff(starts, append=gains.shape[1])

@@ -4,18 +4,24 @@ No one resolution suits all series. The first pass shrinks in every basis and mi
 into a pilot. The second takes σ_k² from the pilot, shrinks again, and mixes band by band.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from bayesden.arrays import Floats, Mask
-from bayesden.priors.series.bases import FrameBasis, StepBasis, shrink_lines
-from bayesden.priors.series.mixing import PROBE_SIZE, mix_by_band, mix_weights
+from bayesden.arrays import Complexes, Floats, Mask
+from bayesden.priors.series.bases import FrameBasis, LineBasis, Shrunk, StepBasis
+from bayesden.priors.series.mixing import PROBE_SIZE, Risk, mix_spectra, spectra_of, weights_at
 from bayesden.priors.series.noise import SeriesNoise
 from bayesden.spectral.gaps import bridge_gaps
 
 # Frame lengths go up from here by this factor; a finer ladder gains under 0.1 dB.
-_SHORTEST_FRAME, _FRAME_RATIO = 8, 4
+_SHORTEST_FRAME, _FRAME_RATIO, _LONGEST_FRAME = 8, 4, 8192
+# A choice keeps this many rivals in each pass.
+_FEW = 3
+# The energy that 1, 2, 4, 8 and 16 samples of unit noise exceed once in two million times.
+_EVENT_LIMITS = (25.3, 29.0, 34.8, 44.3, 60.2)
 # Short series get more probes, up to this many, until they hold this many samples between them.
 _MOST_PROBES, _PROBED_SAMPLES = 4, 4096
 # A gap this many times longer than both its neighbours is a break, not a low sample rate.
@@ -27,6 +33,14 @@ _LOCAL_SHARE, _EVEN_SHARE, _UNSEEN_SHARE, _LEARNING_SAMPLES = 0.65, 0.04, 0.003,
 
 
 @dataclass(frozen=True)
+class Choice:
+    """Which guesses make the pilot and which bases the result, with their weights."""
+
+    guesses: tuple[list[int], Floats]
+    bases: tuple[list[int], Floats]
+
+
+@dataclass(frozen=True)
 class Posterior:
     # (series, samples): ŝ − x, and E(ŝ − s)².
     change: Floats
@@ -35,47 +49,103 @@ class Posterior:
     gain: Floats
 
 
-def estimate(series: Floats, noise: SeriesNoise, frequencies: Floats) -> Posterior:
-    """`series` is (series, samples), about zero, in units of its noise; NaN marks gaps."""
-    count = series.shape[1]
-    present = ~np.isnan(series)
+def estimate(
+    series: Floats, noise: SeriesNoise, bins: int
+) -> tuple[Posterior, Callable[[], Choice]]:
+    """`series` is (series, samples), about zero, in units of its noise; NaN marks gaps.
+
+    The function that is returned picks the few bases that served a single series best.
+    """
     probes = _probes(noise)
-    copies = np.concatenate([series[None], series + PROBE_SIZE * probes])
-    copies = bridge_gaps(copies.reshape(-1, count)).reshape(copies.shape)
-    bridged_noise = noise if present.all() else _stretched(noise, present)
-
-    def changes(estimates: list[Floats]) -> Floats:
-        stacked = np.empty((len(estimates), *copies.shape), copies.dtype)
-        for signal, change in zip(estimates, stacked, strict=True):
-            np.subtract(signal, copies, out=change)
-        return stacked if present.all() else stacked * present
-
-    lines = shrink_lines(copies, present, noise, frequencies)
-    steps = StepBasis(copies, bridged_noise)
-    frames = [FrameBasis(copies, bridged_noise, length) for length in _frame_lengths(count)]
-    guesses = [lines.signal, steps.first_guess()]
-    guesses += [guess for basis in frames for guess in basis.first_guesses()]
-    weights = mix_weights(changes(guesses), probes).astype(copies.dtype)
-    pilot = sum(guess * weight[:, None] for guess, weight in zip(guesses, weights.T, strict=True))
+    rivals = _Rivals(np.concatenate([series[None], series + PROBE_SIZE * probes]), noise)
+    guesses = [guess() for guess in rivals.guesses]
+    first = Risk.overall(rivals.changes(guesses), probes)
+    pilot = _mixed(guesses, first.best())
     del guesses
+    shrunk = [basis.shrink(pilot, bins) for basis in rivals.bases]
+    spectra = spectra_of(rivals.changes([each.signal for each in shrunk]))
+    second = Risk.by_band(spectra, probes)
 
-    rivals = [lines, *(basis.shrink(pilot, frequencies) for basis in [steps, *frames])]
-    final = changes([rival.signal for rival in rivals])
-    change, weights = mix_by_band(final, probes, frequencies)
-    gains = weights * np.stack([rival.gain for rival in rivals], axis=1)
+    def choose() -> Choice:
+        return Choice(first.best_few(_FEW), second.best_few(_FEW))
 
-    shares = gains.sum(axis=2) + 1e-9
-    shares = (shares / shares.sum(axis=1, keepdims=True)).astype(copies.dtype).T[..., None]
-    passed = sum(share * rival.passed for share, rival in zip(shares, rivals, strict=True))
-    unseen = _UNSEEN_SHARE + _EVEN_SHARE * passed.mean(axis=1, keepdims=True)
-    variance = (_LOCAL_SHARE * passed + unseen) * bridged_noise.level
-    variance *= 1 + _LEARNING_SAMPLES / present.sum(axis=1, keepdims=True)
-    return Posterior(change, np.minimum(variance, noise.level), gains.sum(axis=1))
+    return rivals.posterior(shrunk, spectra, second.best()), choose
+
+
+def estimate_with(choice: Choice, series: Floats, noise: SeriesNoise, bins: int) -> Posterior:
+    """For a series like the one that made the `choice`, at a fraction of the cost."""
+    rivals = _Rivals(series[None], noise)
+    pilot = _mixed([rivals.guesses[index]() for index in choice.guesses[0]], choice.guesses[1])
+    shrunk = [rivals.bases[index].shrink(pilot, bins) for index in choice.bases[0]]
+    spectra = spectra_of(rivals.changes([each.signal for each in shrunk]))
+    return rivals.posterior(shrunk, spectra, choice.bases[1])
+
+
+class _Rivals:
+    def __init__(self, copies: Floats, noise: SeriesNoise) -> None:
+        count = copies.shape[2]
+        self._present = ~np.isnan(copies[0])
+        self._copies = bridge_gaps(copies.reshape(-1, count)).reshape(copies.shape)
+        self._noise = noise
+        self._bridged_noise = noise if self._present.all() else _stretched(noise, self._present)
+        self.bases: list[LineBasis | StepBasis | FrameBasis] = [
+            LineBasis(self._copies, noise, self._present),
+            StepBasis(self._copies, self._bridged_noise),
+            *(FrameBasis(self._copies, self._bridged_noise, n) for n in _frame_lengths(count)),
+        ]
+        self.guesses = [guess for basis in self.bases for guess in basis.guesses]
+
+    def changes(self, estimates: list[Floats]) -> Floats:
+        stacked = np.empty((len(estimates), *self._copies.shape), self._copies.dtype)
+        for signal, change in zip(estimates, stacked, strict=True):
+            np.subtract(signal, self._copies, out=change)
+        return stacked if self._present.all() else stacked * self._present
+
+    def posterior(self, shrunk: list[Shrunk], spectra: Complexes, weights: Floats) -> Posterior:
+        change = mix_spectra(spectra[:, 0], weights, self._copies.shape[2])
+        gains = np.stack([each.gain for each in shrunk])
+        gains *= weights_at(weights, gains.shape[2])
+        shares = gains.sum(axis=2, keepdims=True) + 1e-9
+        shares = (shares / shares.sum(axis=0)).astype(change.dtype)
+        passed = sum(share * each.passed for share, each in zip(shares, shrunk, strict=True))
+        unseen = _UNSEEN_SHARE + _EVEN_SHARE * np.mean(passed, axis=1, keepdims=True)
+        variance = (_LOCAL_SHARE * passed + unseen) * self._bridged_noise.level
+        variance *= 1 + _LEARNING_SAMPLES / self._present.sum(axis=1, keepdims=True)
+
+        events = _too_large_for_noise(change * self._present, self._noise)
+        change[events] = 0
+        variance[events] = np.inf
+        return Posterior(change, np.minimum(variance, self._noise.level), gains.sum(axis=0))
+
+
+def _mixed(guesses: list[Floats], weights: Floats) -> Floats:
+    shares = weights.astype(guesses[0].dtype).transpose(2, 0, 1)
+    return reduce(np.add, (guess * share for guess, share in zip(guesses, shares, strict=True)))
+
+
+def _too_large_for_noise(change: Floats, noise: SeriesNoise) -> Mask:
+    """Where the mix took out a rare spike or burst, which weighed too little in its risk."""
+    energy = change * change / noise.level
+    events = np.zeros(change.shape, bool)
+    # Sums of correlated noise stray further than these limits.
+    for doublings, limit in enumerate(
+        _EVENT_LIMITS[: 1 if noise.correlation.shape[1] > 1 else None]
+    ):
+        width = 1 << doublings
+        if doublings:
+            energy = energy[:, width // 2 :] + energy[:, : -(width // 2)]
+        rows, starts = np.nonzero(energy > limit)
+        places = starts[:, None] + np.arange(width)
+        events[rows[:, None], places] = True
+        # What a narrow window explained must not set off the wider ones.
+        if len(rows):
+            energy[rows, starts] = width
+    return events
 
 
 def _frame_lengths(count: int) -> list[int]:
     lengths = [_SHORTEST_FRAME]
-    while lengths[-1] * _FRAME_RATIO <= count:
+    while lengths[-1] * _FRAME_RATIO <= min(count, _LONGEST_FRAME):
         lengths.append(lengths[-1] * _FRAME_RATIO)
     return lengths
 

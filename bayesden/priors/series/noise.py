@@ -30,7 +30,7 @@ class SeriesNoise:
         return np.maximum(energies, _QUIETEST).astype(self.level.dtype)
 
     def step_energy(self, span: int) -> Floats:
-        """(series,): for unit noise, the energy of a normalised difference of two sums of `span`."""
+        """(series,): the energy of unit noise in a Haar detail of twice `span` samples."""
 
         def of_sum(count: int) -> Floats:
             near = self.correlation[:, :count]
