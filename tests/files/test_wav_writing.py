@@ -155,3 +155,18 @@ def test_real_files_keep_their_samples_and_chunks(tmp_path, data_folder):
         before, after = (read(file)[1].riff for file in (path, tmp_path / "out.wav"))
         lost = set(before.before + before.after) - set(after.before + after.after)
         assert {name for name, _ in lost} <= {b"PEAK", b"ds64", b"fact", b"fmt "}
+
+
+@pytest.mark.parametrize(
+    ("format", "magic", "warnings"), [("wav", b"RIFF", 1), ("rf64", b"RF64", 0)]
+)
+def test_long_pipe_of_unknown_length(rng, monkeypatch, format, magic, warnings):
+    monkeypatch.setattr(wav_writer, "_LARGEST_RIFF", 5000)
+    pcm, received = pcm16(rng, 9000), bytearray()
+    with piped(wav(fmt(), chunk(b"data", pcm.tobytes()))) as source, drained(received) as target:
+        assert len(copy(source, target, format).warnings) == warnings
+    assert received.startswith(magic)
+    with piped(received) as name:
+        samples, audio = read(name)
+    assert np.array_equal(samples * 32768, pcm)
+    assert audio.warnings == []

@@ -13,6 +13,8 @@ MAX_METADATA_BYTES = 64 << 20
 MAX_CHUNKS = 10_000
 
 UNKNOWN_SIZE = 0xFFFFFFFF
+# RF64 has no value for "unknown". This is beyond any recording, and overflows no reader.
+UNKNOWN_LARGE_SIZE = 1 << 48
 LARGE_MAGICS = (b"RF64", b"BW64")
 WAV_SIGNATURE = re.compile(rb"(RIFF|RIFX|RF64|BW64)....WAVE", re.S)
 
@@ -75,6 +77,8 @@ class RiffReader:
     @property
     def size_is_placeholder(self) -> bool:
         """Programs that write to a pipe give a size at or just under 2 or 4 GiB."""
+        if self.declared_size >= UNKNOWN_LARGE_SIZE:
+            return True
         return any(0 <= top - self.declared_size <= 1 << 16 for top in (1 << 31, 1 << 32))
 
     def ends_as_declared(self) -> bool:

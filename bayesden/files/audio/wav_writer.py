@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from bayesden.files.audio.encoding import Encoding
-from bayesden.files.audio.riff import LARGE_MAGICS, UNKNOWN_SIZE, Chunk, Riff
+from bayesden.files.audio.riff import LARGE_MAGICS, UNKNOWN_LARGE_SIZE, UNKNOWN_SIZE, Chunk, Riff
 from bayesden.files.audio.wav_format import pack_format, parse_format
 
 # Peaks, waveform overviews and checksums describe the old samples; ds64 is written afresh.
@@ -35,6 +35,7 @@ class WavWriter:
         self._expected = None if frames is None else frames * self._frame_bytes
         self._written = 0
         self._large = large or like.magic in LARGE_MAGICS
+        self._endless_rf64 = large
         self._riff = Riff(b"RIFF" if large and like.order == ">" else like.magic)
         # The numbers inside RIFX chunks would be misread in a file of the other byte order.
         self._keeps_chunks = self._riff.order == like.order
@@ -62,22 +63,30 @@ class WavWriter:
     def finish(self) -> list[str]:
         """Complete the file, and give warnings."""
         after = self._kept(self._like.after, self._written)
-        if self._start is None and self._expected is None:
-            # With no length in the header, a reader would play anything more as samples.
-            lost = ", ".join(sorted({chunk.id.decode().strip() for chunk in after}))
-            warning = f"the chunks {lost} cannot pass from pipe to pipe; use a file at either end"
-            return [warning] if after else []
-        self._file.write(bytes(self._written % 2) + self._riff.pack(after))
+        oversized = self._written > _LARGEST_RIFF
+        has_length = self._start is not None or self._expected is not None
+        has_length &= not (oversized and self._riff.order == ">")
+        if has_length:
+            self._file.write(bytes(self._written % 2) + self._riff.pack(after))
         if self._start is not None:
             end = self._file.tell()
             self._file.seek(self._start)
             self._file.write(self._header(self._written))
             self._file.seek(end)
-        return []
+
+        warnings = []
+        if after and not has_length:  # A reader would play them as samples.
+            lost = ", ".join(sorted({chunk.id.decode().strip() for chunk in after}))
+            warnings.append(f"the chunks {lost} cannot end a WAV of unknown length; name a file")
+        if oversized and not (has_length or self._endless_rf64):
+            warnings.append("sox and others stop reading this WAV at 4 GiB; add --format rf64")
+        return warnings
 
     def _header(self, size: int | None) -> bytes:
         """All that precedes `size` bytes of samples."""
         riff = self._riff
+        if size is None and self._endless_rf64:
+            size = UNKNOWN_LARGE_SIZE
         before = self._kept(self._like.before, size)
         if self._needs_fact and not any(chunk.id == b"fact" for chunk in before):
             before += self._kept([Chunk(b"fact", b"")], size)
