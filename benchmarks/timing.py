@@ -56,5 +56,5 @@ def print_race(title: str, timings: dict[str, Timing]) -> None:
     for name, timing in timings.items():
         ratio = timing.seconds / first
         print(
-            f"| {name} | {timing.seconds:.2f} | {timing.megabytes:.0f} | {ratio:.2f} |", flush=True
+            f"| {name} | {timing.seconds:.3g} | {timing.megabytes:.0f} | {ratio:.2f} |", flush=True
         )

@@ -201,6 +201,10 @@ def _done(
         *(f"{opened.source.name}: {warning}" for warning in denoising.outcome.warnings),
         *(warning for sink in sinks for warning in sink.warnings),
     ]
+    for sink, name in zip(sinks, (output, targets.residual), strict=False):
+        if sink.clipped:
+            remedy = "--sample-format float32 in a WAV keeps them"
+            warnings.append(f"{name}: {sink.clipped:,} sample(s) were clipped; {remedy}")
     return Done(
         f"{opened.source.name} -> {output}",
         float(report.noise_variance.mean()),

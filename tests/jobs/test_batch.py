@@ -1,0 +1,143 @@
+"""Files and folders into `--out-dir`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bayesden.jobs import batch
+from tests.material import PROCESS, SAMPLES, files_in, read_rows, wait_for, write_clip
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_clip(tmp_path / "in/a.wav", seed=1)
+    write_clip(tmp_path / "in/deep/B.FLAC", seed=2, rate=44100, channels=2)
+    write_clip(tmp_path / "in/deep/c.ogg", seed=3)
+    (tmp_path / "in/=ecg.csv").write_bytes((SAMPLES / "ecg-noisy.csv").read_bytes())
+    for unwanted in ("notes.txt", ".hidden.wav", ".git/x.wav", "a.wav.gains.csv"):
+        (tmp_path / "in" / unwanted).parent.mkdir(exist_ok=True)
+        (tmp_path / "in" / unwanted).write_text("not a signal")
+    return {
+        "=ecg.csv": "=ecg.csv",
+        "a.wav": "a.wav",
+        "deep/B.FLAC": "deep/B.FLAC",
+        "deep/c.ogg": "deep/c.wav",
+    }
+
+
+@pytest.mark.parametrize("flags", ["", "--band 20-100 --noise-region 0-0.2"])
+def test_each_output_equals_its_solo_run(command, folder, flags):
+    ran = command(f"denoise in --out-dir out -j 2 {flags}")
+    assert ran.status == 0
+    assert "lossy" in ran.err
+    names = [name + ending for name in folder.values() for ending in ("", ".gains.csv")]
+    assert files_in("out") == sorted(names)
+    for source, name in folder.items():
+        solo = "solo" + Path(name).suffix
+        command(f"denoise in/{source} -f -o {solo} {flags}")
+        for ending in ("", ".gains.csv"):
+            assert Path(solo + ending).read_bytes() == Path(f"out/{name}{ending}").read_bytes()
+
+
+def test_an_output_folder_among_the_inputs_is_not_walked(command, folder):
+    for _ in range(2):
+        assert command("denoise in --out-dir in/out --no-report -f").status == 0
+    assert files_in("in/out") == sorted(folder.values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("in other/a.wav --out-dir out", "both become"),
+        ("in --out-dir in -f", "input"),
+        ("in --out-dir out --summary out/a.wav.gains.csv", "two outputs"),
+        ("in --out-dir out --residual r.wav", "one file"),
+        ("in --out-dir taken", "--skip-existing"),
+        ("empty --out-dir out", "no audio"),
+    ],
+)
+def test_clashes_are_found_before_any_work(command, folder, arguments, named):
+    write_clip("other/a.wav")
+    write_clip("taken/deep/c.wav")
+    os.mkdir("empty")
+    before = files_in(".")
+    ran = command(f"denoise {arguments}")
+    assert ran.status != 0
+    assert named in ran.err
+    assert files_in(".") == before
+
+
+def test_a_dry_run_lists_and_writes_nothing(command, folder):
+    ran = command("denoise in --out-dir out --dry-run --summary s.csv")
+    assert ran.out.splitlines() == [f"in/{source} -> out/{name}" for source, name in folder.items()]
+    assert os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize("summary", ["s.csv", "out/s.json"])
+def test_a_bad_file_stops_only_itself(command, folder, summary):
+    Path("in/bad.wav").write_bytes(b"RIFF\0\0\0\0WAVEjunk")
+    ran = command(f"denoise in missing.wav --out-dir out --no-report --summary {summary}")
+    assert ran.status == 1
+    assert ["bad.wav" in line or "missing" in line for line in ran.err.splitlines()[-2:]] == [
+        True
+    ] * 2
+    assert set(files_in("out")) - {"s.json"} == set(folder.values())
+    rows = read_rows(summary) if summary == "s.csv" else json.loads(Path(summary).read_text())
+    assert [row["status"] for row in rows] == ["ok", "ok", "failed", "ok", "ok", "failed"]
+    assert float(rows[1]["noise_variance"]) == pytest.approx(0.02**2, rel=0.3)
+    assert float(rows[1]["snr_after_db"]) > float(rows[1]["snr_before_db"])
+    assert int(rows[1]["clipped_samples"]) == 0
+
+
+def test_resuming_does_only_what_is_missing(command, folder):
+    command("denoise in --out-dir out")
+    wanted = Path("out/a.wav").read_bytes()
+    os.remove("out/a.wav")
+    Path("out/deep/c.wav").write_text("kept")
+    ran = command("denoise in --out-dir out --skip-existing")
+    assert ran.status == 0
+    assert "1 done, 3 skipped" in ran.err
+    assert (Path("out/a.wav").read_bytes(), Path("out/deep/c.wav").read_text()) == (wanted, "kept")
+
+
+def test_resuming_replaces_no_file_that_the_user_named(command, folder):
+    Path("s.csv").write_text("mine")
+    assert command("denoise in --out-dir out --skip-existing --summary s.csv").status == 1
+    assert Path("s.csv").read_text() == "mine"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only forked workers inherit the fault")
+def test_a_file_that_kills_its_worker_loses_only_itself(command, monkeypatch):
+    names = [f"{index:02}.wav" for index in range(30)]
+    for seed, name in enumerate(names):
+        write_clip(f"in/{name}", seed, seconds=0.1)
+    attempt = batch.attempt
+    monkeypatch.setattr(
+        batch, "attempt", lambda job: os._exit(9) if "07" in job.input else attempt(job)
+    )
+    ran = command("denoise in --out-dir out --no-report -q -j 2")
+    assert (ran.status, ran.err.count("\n")) == (1, 1)
+    assert "07.wav: its worker died" in ran.err
+    assert files_in("out") == [name for name in names if name != "07.wav"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_batch_leaves_no_worker_and_resumes(command, number):
+    write_clip("in/a.wav")
+    # Nobody writes to this pipe, so the batch is still running when it is stopped.
+    os.mkfifo("in/b.wav")
+    line = [*PROCESS, "denoise", "in", "--out-dir", "out", "--no-report", "-j2"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE) as process:
+        wait_for(Path("out/a.wav").exists)
+        process.send_signal(number)
+        # The pipe ends only when every worker has gone too.
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
+    os.remove("in/b.wav")
+    write_clip("in/b.wav")
+    assert command("denoise in --out-dir out --no-report --skip-existing").status == 0
+    assert files_in("out") == ["a.wav", "b.wav"]

@@ -1,0 +1,140 @@
+"""`inspect`, `compare` and pictures."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from bayesden.reports.traces import Trace
+from bayesden.spectral.signal import Signal
+from bayesden.spectral.stream import Stream
+from tests.material import SAMPLES, draw, files_in, in_band, snr_db, tone, write_clip
+
+
+def as_json(ran):
+    assert ran.status == 0
+    return json.loads(ran.out, parse_constant=pytest.fail)
+
+
+def test_inspect_finds_the_levels_the_noise_and_the_bands(command, rng):
+    length = 160_000
+    energies = 0.01 * (in_band(length, 16000, 500, 900) | in_band(length, 16000, 3000, 3500))
+    samples = draw(rng, energies, length) * (np.arange(length) % 16000 < 8000)
+    samples += rng.normal(0.1, 0.01, length)
+    soundfile.write("in.wav", samples, 16000, "DOUBLE")
+    found = as_json(command("inspect in.wav --json"))
+    (channel,) = found["channels"]
+    assert (found["sample_rate"], found["frames"], found["hum_hz"]) == (16000, length, None)
+    measured = [channel[name] for name in ("peak", "rms", "offset")]
+    np.testing.assert_allclose(measured, [np.abs(samples).max(), samples.std(), samples.mean()])
+    assert channel["noise_variance"] == pytest.approx(1e-4, rel=0.25)
+    edges = [[band["low_hz"], band["high_hz"]] for band in found["bands"]]
+    np.testing.assert_allclose(edges, [[500, 900], [3000, 3500]], atol=130)
+
+
+def test_noise_alone_has_no_band(command, rng):
+    soundfile.write("in.wav", rng.normal(0, 0.1, 32000), 16000)
+    found = as_json(command("inspect in.wav --json"))
+    assert (found["bands"], found["band_command"]) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("sample", "flags"), [("voice-noisy.wav", ""), ("ecg-noisy.csv", "--columns 2")]
+)
+def test_the_suggested_commands_can_be_pasted_and_help(command, sample, flags):
+    name = "-it's $(here) " + sample
+    shutil.copy(SAMPLES / sample, name)
+    lines = command(f"inspect {flags} --", Path(name)).out.splitlines()
+    suggested = [
+        shlex.split(line) for line in lines if line.lstrip().startswith("bayesden denoise")
+    ]
+    assert ["--band" in words for words in suggested] == [False, True]
+    clean = SAMPLES / sample.replace("noisy", "clean")
+    before = as_json(command("compare", clean, SAMPLES / sample, "--json"))["snr_db"]
+    for words in suggested:
+        assert ("--hum" in words) == ("ecg" in sample)
+        assert command(shlex.join(words[1:])).status == 0
+        after = as_json(command("compare", clean, shlex.quote(words[4]), "--json"))["snr_db"]
+        assert after > before + 2
+
+
+@pytest.mark.parametrize("lag", [0, 37, -500])
+def test_compare_gives_the_defined_scores_and_the_lag(command, rng, lag):
+    clean = rng.normal(0, 0.1, (100_000, 2))
+    clean -= clean.mean(axis=0)
+    other = 0.5 * clean + rng.normal(0, 0.01, clean.shape)
+    soundfile.write("clean.wav", clean, 8000, "DOUBLE")
+    soundfile.write("other.wav", np.roll(other, lag, axis=0), 8000, "DOUBLE")
+    found = as_json(command("compare clean.wav other.wav --json"))
+    assert (found["lag_samples"], found["identical"]) == (lag, False)
+    target = clean * np.sum(clean * other) / np.sum(clean**2)
+    wanted = [snr_db(clean, other), snr_db(target, other), 20 * np.log10(other.std() / clean.std())]
+    np.testing.assert_allclose(list(found["aligned"].values()), wanted, atol=0.02)
+    assert (found["snr_db"] < 0) == bool(lag)
+
+
+def test_a_tone_in_noise_has_no_lag_by_chance(command, rng):
+    soundfile.write("clean.wav", tone(440, 8000, 8000, 0.1), 8000)
+    soundfile.write("other.wav", tone(440, 8000, 8000, 0.1) + rng.normal(0, 0.2, 8000), 8000)
+    assert "lag: 0 samples" in command("compare clean.wav other.wav").out
+
+
+def test_a_file_is_identical_to_itself(command):
+    write_clip("a.wav")
+    found = as_json(command("compare a.wav a.wav --json"))
+    assert (found["identical"], found["snr_db"], found["level_change_db"]) == (True, None, 0)
+
+
+def test_compare_names_what_does_not_match(command):
+    write_clip("a.wav")
+    for unlike, status, named in (
+        ({"rate": 8000}, 1, "8000 Hz"),
+        ({"channels": 2}, 1, "2 channel"),
+        ({"seconds": 1}, 0, "lengths differ"),
+    ):
+        ran = command("compare a.wav", write_clip("b.wav", **unlike))
+        assert ran.status == status
+        assert named in ran.err
+
+
+def test_a_trace_does_not_depend_on_its_blocks_and_stays_small(rng):
+    samples = rng.standard_normal((2, 700_000))
+    signal = Signal.sampled(Stream.of_array(samples, 8000))
+    whole, parted = Trace(signal, full_scale=True), Trace(signal, full_scale=True)
+    whole.add(samples)
+    for block in np.array_split(samples, 333, axis=1):
+        parted.add(block)
+    np.testing.assert_array_equal(parted.outline()[2], whole.outline()[2])
+    np.testing.assert_allclose(parted.spectrogram(), whole.spectrogram())
+    assert whole.outline()[2].size <= 4096
+    assert whole.outline()[2].max() == samples.max()
+    assert whole.spectrum().mean() == pytest.approx(1, rel=0.01)
+
+
+@pytest.mark.parametrize("line", ["denoise -o out.csv", "inspect"])
+def test_names_in_a_picture_stay_text(command, rng, line):
+    np.savetxt(
+        "in.csv", rng.standard_normal((99, 2)), delimiter=",", header=r"$\x$,<b>&", comments=""
+    )
+    assert command(f"{line} in.csv --plot p.svg").status == 0
+    picture = Path("p.svg").read_text()
+    assert r"$\x$" in picture
+    assert "&lt;b&gt;&amp;" in picture
+
+
+@pytest.mark.parametrize("samples", [np.zeros(3), tone(300, 8000, 9000, 0.5)])
+def test_a_picture_of_audio(command, samples):
+    soundfile.write("in.wav", samples, 8000)
+    assert command("denoise in.wav -o out.wav --plot p.png -q") == (0, "", "")
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_missing_extra_is_reported_before_any_work(command, monkeypatch):
+    monkeypatch.setattr("bayesden.reports.figure.find_spec", lambda name: None)
+    write_clip("in.wav")
+    assert "[plot]" in command("denoise in.wav -o out.wav --plot p.png").err
+    assert files_in(".") == ["in.wav"]

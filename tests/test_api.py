@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import bayesden
+
+
+@pytest.mark.parametrize("shape", [(1,), (2, 3), (16000, 1), (16000, 2)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("rate", [None, 100, 16000])
+def test_the_result_is_like_the_input_which_is_left_alone(rng, shape, dtype, rate):
+    samples = rng.standard_normal(shape).astype(dtype)
+    kept = samples.copy()
+    result = bayesden.denoise(samples, rate)
+    assert (result.signal.shape, result.signal.dtype) == (shape, dtype)
+    assert np.isfinite(result.signal).all()
+    assert np.array_equal(samples, kept)
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate", "options", "named"),
+    [
+        (np.zeros((2, 16000)), 16000, {}, "transposed"),
+        (np.zeros(0), 16000, {}, "shape"),
+        (np.zeros((4, 4, 4)), 16000, {}, "shape"),
+        (np.zeros(9, complex), 16000, {}, "real"),
+        ([0, np.nan], 16000, {}, "frame 1"),
+        ([np.nan, np.inf], 100, {}, "frame 1"),
+        (np.zeros(9), 0, {}, "rate"),
+        (np.zeros(9), 100, {"bands": "1-2"}, "bands"),
+        (np.zeros(9), None, {"hum": 50}, "rate"),
+    ],
+)
+def test_wrong_arguments_are_named(samples, rate, options, named):
+    with pytest.raises(bayesden.BayesdenError, match=named):
+        bayesden.denoise(samples, rate, **options)
