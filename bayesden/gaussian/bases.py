@@ -26,7 +26,7 @@ class Basis(ABC):
 
     @abstractmethod
     def columns(self, x: Floats) -> Floats:
-        """The working columns at these rows."""
+        """The working columns at these rows. The factorisation is fastest in Fortran order."""
 
 
 class Constant(Basis):
@@ -66,9 +66,10 @@ class Given(Basis):
             self.blur += np.abs(self._centre) / spread
 
     def columns(self, x: Floats) -> Floats:
-        if self.intercept is None:
-            return x
-        return x - x[:, [self.intercept]] * self._centre
+        columns = x.copy(order="F")
+        if self.intercept is not None:
+            columns -= np.outer(self._centre, x[:, self.intercept]).T
+        return columns
 
 
 class Powers(Basis):
@@ -81,21 +82,30 @@ class Powers(Basis):
         self._degree = degree
         self._first = int(intercept)
         self._centre, self._spread = _centre_and_spread(x, centred=intercept)
-        for j, (centre, spread) in enumerate(zip(self._centre, self._spread, strict=True)):
-            own = [self._first + j * degree + k for k in range(degree)]
-            block = np.ix_(*[[0] * intercept + own] * 2)
-            wanted = np.s_[1 - self._first :, 1 - self._first :]
-            self.to_working[block] = _expand(centre, spread, degree)[wanted]
-            self.from_working[block] = _expand(-centre / spread, 1 / spread, degree)[wanted]
-            self.blur[own] += abs(centre) / spread
+        self.blur[self._first :] += np.repeat(np.abs(self._centre) / self._spread, degree)
+        self._expand(self.to_working, self._centre, self._spread)
+        self._expand(self.from_working, -self._centre / self._spread, 1 / self._spread)
 
     def columns(self, x: Floats) -> Floats:
-        columns = np.ones((len(x), len(self.names)))
-        power = unit = (x - self._centre) / self._spread
-        for k in range(self._degree):
-            power = power * unit if k else unit
-            columns[:, self._first + k :: self._degree] = power
-        return columns
+        columns = np.empty((len(self.names), len(x)))
+        columns[: self._first] = 1
+        if self._degree:
+            powers = columns[self._first :].reshape(x.shape[1], self._degree, len(x))
+            unit = powers[:, 0]
+            unit[:] = x.T
+            unit -= self._centre[:, None]
+            unit *= 1 / self._spread[:, None]
+            for k in range(1, self._degree):
+                np.multiply(powers[:, k - 1], unit, out=powers[:, k])
+        return columns.T
+
+    def _expand(self, matrix: Floats, shift: Floats, scale: Floats) -> None:
+        """Give each regressor's column k the coefficients of (shift + scale·u)^k in powers of u."""
+        before = self._first - 1 + self._degree * np.arange(len(shift))
+        for k in range(1, self._degree + 1):
+            for j in range(1 - self._first, k + 1):
+                rows = before + j if j else 0
+                matrix[rows, before + k] = comb(k, j) * shift ** (k - j) * scale**j
 
 
 class Sinusoids(Basis):
@@ -133,11 +143,3 @@ def _centre_and_spread(x: Floats, centred: bool = True) -> tuple[Floats, Floats]
     centre = (low + high) / 2 * centred
     reach = np.maximum(high - centre, centre - low)
     return centre, 2.0 ** np.frexp(np.where(reach > 0, reach, centre))[1]
-
-
-def _expand(shift: float, scale: float, degree: int) -> Floats:
-    """Column k holds the coefficients of (shift + scale·u)^k, in rising powers of u."""
-    matrix = np.zeros((degree + 1, degree + 1))
-    for k in range(degree + 1):
-        matrix[: k + 1, k] = [comb(k, j) * shift ** (k - j) * scale**j for j in range(k + 1)]
-    return matrix

@@ -8,7 +8,7 @@ from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
 from bayesden.gaussian.covariance import covariance_root
 
-BLOCK_VALUES = 1 << 15  # a block of rows this large stays in the processor's cache
+BLOCK_VALUES = 1 << 17  # a block of rows this large stays in the processor's cache
 BLOCK_SHAPE = 8  # rows per column at least, so that merging a block costs little beside its work
 # Of a row's noise variance: if the rows before it explain all but this, only rounding is left.
 SINGULAR = 1e-14
@@ -52,8 +52,8 @@ class Autoregressive(White):
         last = np.zeros(width)
         for part in row_blocks(self.count, width):
             block = rows(part)
-            before = np.vstack((last, block[:-1]))
-            last = block[-1]
+            before = np.empty_like(block)
+            before[0], before[1:], last = last, block[:-1], block[-1]
             yield (block - self._carried[part, None] * before) / self._fresh[part, None]
 
     def coloured(self, matrix: Floats) -> Floats:

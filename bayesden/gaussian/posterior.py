@@ -14,6 +14,7 @@ from bayesden.errors import BayesdenError
 from bayesden.gaussian.bases import Basis
 from bayesden.gaussian.correlation import White
 from bayesden.gaussian.em import Coefficients
+from bayesden.gaussian.reduction import reduce_rows, upper_triangle
 from bayesden.gaussian.shrinkage import wiener_gain
 
 # A singular value this small beside its columns is their rounding. NIST's Filip has 6e-10.
@@ -54,18 +55,6 @@ class Posterior(NamedTuple):
         return Posterior(first, second, self.determined)
 
 
-def triangle(basis: Basis, x: Floats, y: Floats, correlation: White) -> Floats:
-    """R in the QR factorisation of the whitened [H y], which is never in memory as a whole."""
-    width = len(basis.names) + 1
-    reduced: Floats = np.zeros((width, width))
-    blocks = correlation.whitened(
-        lambda rows: np.column_stack((basis.columns(x[rows]), y[rows])), width
-    )
-    for block in blocks:
-        reduced = _upper(np.vstack((reduced, block)))
-    return reduced
-
-
 class Solver:
     """The model, diagonalised for one prior and one correlation of the noise."""
 
@@ -78,14 +67,14 @@ class Solver:
                 f"there are fewer rows ({len(y)}) than unknown coefficients ({flat})",
                 f"add rows, fit fewer terms, {NEEDS_PRIOR if len(y) else 'or give --prior-var'}",
             )
-        reduced = triangle(basis, x, y, correlation)
+        reduced = reduce_rows(basis, x, y, correlation)
         design, response = reduced[:, :-1], reduced[:, -1]
 
         # Turn the working columns so that the first `flat` of them span what the prior leaves free.
         self._turn = np.linalg.qr(basis.to_working[:, prior.flat], mode="complete").Q
         self._start = basis.to_working @ prior.mean
         turned = np.column_stack((design @ self._turn, response - design @ self._start))
-        self._triangle = _upper(turned)
+        self._triangle = upper_triangle(turned)
         sizes = np.linalg.norm(turned[:, :-1], axis=0) * (basis.blur @ np.abs(self._turn))
         self._check_collinearity(sizes[:flat])
 
@@ -186,7 +175,3 @@ def _graded(root: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     rows, columns = (np.argsort(-np.linalg.norm(effects, axis=a), kind="stable") for a in (1, 0))
     rotation, upper = np.linalg.qr(root[rows][:, columns].T)
     return upper.T[np.argsort(rows)], rotation[np.argsort(columns)]
-
-
-def _upper(matrix: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))

@@ -140,7 +140,7 @@ def _predict(
     fit: Fit, table: Table, names: list[str], warnings: list[str]
 ) -> tuple[Floats, dict[str, Floats]]:
     """A table with no header has no names to match, so its one column serves one regressor."""
-    bare = len(names) == len(table.names) == 1 and table.names[0].startswith("column ")
+    bare = len(names) == len(table.names) == 1 and not table.header.labels[0]
     columns = [(name, table.numbers(0 if bare else table.find(name))) for name in names]
     x = _design(columns, table.row_count)
     with _naming(table.name, {}):

@@ -171,6 +171,14 @@ def test_memory_is_linear_in_the_rows(rng, settings):
     assert peak < 10 * x.nbytes
 
 
+@pytest.mark.parametrize("columns", [1, 20, 60])
+def test_many_rows_are_reduced_without_loss(rng, columns):
+    design, y = rng.normal(size=(9001, columns)), rng.normal(size=9001)
+    mean, misfit, *_ = np.linalg.lstsq(design, y)
+    covariance = inv(design.T @ design) * misfit / (9001 - columns)
+    assert_posterior(fit(design, y), mean, covariance)
+
+
 def test_sinusoids_are_the_low_dft_bins(rng):
     y = rng.normal(size=31)
     spectrum = np.fft.rfft(y)[:4]
