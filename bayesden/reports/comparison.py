@@ -59,7 +59,7 @@ class Scorer:
         return [self._scores([channel]) for channel in range(len(self._error.count))]
 
     def overall(self) -> Scores:
-        """Audio's channels are pooled. A table's each have their units, so their dB are averaged."""
+        """Audio's channels are pooled. A table's differ in unit, so their dB are averaged."""
         if not self._about_mean:
             return self._scores(list(range(len(self._error.count))))
         columns = zip(*(asdict(scores).values() for scores in self.by_channel()), strict=True)

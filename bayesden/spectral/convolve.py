@@ -1,12 +1,17 @@
-"""A zero-phase filter over a stream, by overlap-save."""
+"""A zero-phase filter over a stream, by overlap-save.
+
+Where the gain is constant above some low frequency, as it is above the highest band, only the
+part below is transformed, at a lower rate.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
-from bayesden.arrays import Block, Floats
+from bayesden.arrays import Block, Complexes, Floats
 from bayesden.spectral.bins import fast_length
+from bayesden.spectral.decimation import Decimation
 from bayesden.spectral.design import ZeroPhaseFilter
 from bayesden.spectral.ends import continued
 from bayesden.spectral.parallel import ordered_map, threads_for
@@ -18,6 +23,8 @@ _ROWS = 4
 _PIECE_FRAMES = 1 << 17
 # Past this length a transform is chosen for its memory, not for how little of it overlaps.
 _ROOMY_LENGTH = 1 << 17
+# The change of rate errs this much less than the filter's own ripple.
+_SPARE_ATTENUATION_DB = 6.0
 
 
 def convolve(
@@ -27,32 +34,70 @@ def convolve(
 
     The pieces are cut at fixed places, so neither blocks nor threads change a bit of it.
     """
-    overlap = 2 * taps.margin
-    length = _transform_length(overlap)
-    step = length - overlap
-    rows = max(_ROWS, _PIECE_FRAMES // length) if length <= _ROOMY_LENGTH else 1
-    # Complex, because numpy would otherwise cast it again for every row.
-    response = taps.response(length).astype(np.result_type(stream.dtype, np.complex64))
-    gains = np.broadcast_to(response, (stream.channels, length // 2 + 1))
-    shift = offset.astype(stream.dtype)[:, None] if offset.any() else None
-
-    def filtered(piece: Block) -> Block:
-        frames = piece.shape[1] - overlap
-        count = -(-frames // step)
-        if frames % step:
-            piece = np.pad(piece, ((0, 0), (0, count * step - frames)), mode="edge")
-        result = np.empty((stream.channels, count, step), stream.dtype)
-        for samples, gain, kept in zip(piece, gains, result, strict=True):
-            spectra = np.fft.rfft(sliding_window_view(samples, length)[::step], norm="ortho")
-            spectra *= gain
-            kept[:] = np.fft.irfft(spectra, norm="ortho")[:, taps.margin : taps.margin + step]
-        block = result.reshape(stream.channels, -1)[:, :frames]
-        return block if shift is None else np.add(block, shift, out=block)
-
-    pieces = segments(continued(stream, taps.margin), rows * step, overlap)
-    return ordered_map(filtered, pieces, threads_for(rows * length * stream.channels, threads))
+    work = _OverlapSave(stream, taps, offset)
+    pieces = segments(continued(stream, work.margin), work.piece_step, 2 * work.margin)
+    piece_samples = (work.piece_step + 2 * work.margin) * stream.channels
+    return ordered_map(work.filtered, pieces, threads_for(piece_samples, threads))
 
 
-def _transform_length(overlap: int) -> int:
+class _OverlapSave:
+    """`margin` and `piece_step` count the stream's frames; a row's sizes are at the lower rate."""
+
+    def __init__(self, stream: Stream, taps: ZeroPhaseFilter, offset: Floats) -> None:
+        attenuation = taps.attenuation + _SPARE_ATTENUATION_DB
+        self._lower = lower = Decimation.keeping(taps.flat_above, attenuation, stream.dtype)
+        factor, run, self._lost = (lower.factor, lower.run, lower.span) if lower else (1, 1, 0)
+
+        self._row_margin = -(-taps.margin // (factor * run)) * run
+        self._row_length = _row_length(2 * self._row_margin, factor)
+        self._row_step = (self._row_length - 2 * self._row_margin) // run * run
+        self._row_frames = self._row_step * factor
+        frames = self._row_length * factor
+        rows = (
+            max(_ROWS, _PIECE_FRAMES // frames // _ROWS * _ROWS) if frames <= _ROOMY_LENGTH else 1
+        )
+        self.margin = self._row_margin * factor + self._lost
+        self.piece_step = rows * self._row_frames - self._lost
+
+        direct = taps.flat_gain if lower else np.zeros(1)
+        response = taps.response(frames)[:, : self._row_length // 2 + 1] - direct[:, None]
+        # Complex, because numpy would otherwise cast it again for every row.
+        response = (factor * response).astype(np.result_type(stream.dtype, np.complex64))
+        self._gains = np.broadcast_to(response, (stream.channels, response.shape[1]))
+        self._direct = direct.astype(stream.dtype)[:, None] if direct.any() else None
+        self._offset = offset.astype(stream.dtype)[:, None] if offset.any() else None
+
+    def filtered(self, piece: Block) -> Block:
+        frames = piece.shape[1] - 2 * self.margin
+        whole = frames + -(frames + self._lost) % self._row_frames
+        if whole > frames:
+            piece = np.pad(piece, ((0, 0), (0, whole - frames)), mode="edge")
+        result = np.empty((len(piece), whole), piece.dtype)
+        for samples, gain, out in zip(piece, self._gains, result, strict=True):
+            samples = np.ascontiguousarray(samples)
+            if self._lower:
+                self._lower.up(self._valid_rows(self._lower.down(samples), gain), out)
+            else:
+                out.reshape(-1, self._row_step)[:] = self._valid_rows(samples, gain)
+        block = result[:, :frames]
+        if self._direct is not None:
+            block += self._direct * piece[:, self.margin : self.margin + frames]
+        if self._offset is not None:
+            block += self._offset
+        return block
+
+    def _valid_rows(self, samples: Floats, gain: Complexes) -> Floats:
+        """The filtered samples less a margin at each end, in rows of one step."""
+        step, margin, size = self._row_step, self._row_margin, samples.itemsize
+        shape = ((len(samples) - 2 * margin) // step, step + 2 * margin)
+        rows = as_strided(samples, shape, (step * size, size), writeable=False)
+        spectra = np.fft.rfft(rows, self._row_length, norm="ortho")
+        spectra *= gain
+        return np.fft.irfft(spectra, norm="ortho")[:, margin : margin + step]
+
+
+def _row_length(overlap: int, factor: int) -> int:
     roomy = 1 << max(10, (4 * overlap).bit_length())
-    return roomy if roomy <= _ROOMY_LENGTH else max(_ROOMY_LENGTH, fast_length(1.7 * overlap))
+    if roomy * factor <= _ROOMY_LENGTH:
+        return roomy
+    return fast_length(max(_ROOMY_LENGTH / factor, 2 * overlap))

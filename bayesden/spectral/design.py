@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.spectral import kaiser
 from bayesden.spectral.bins import bin_frequencies, fast_length
 
 # 0.01 dB, as a share of the gain.
@@ -29,6 +30,11 @@ class ZeroPhaseFilter:
 
     right: Floats
     transition: float
+    # How far, in dB, its ripple lies under its largest step.
+    attenuation: float
+    # From this many cycles per sample up, each group has its `flat_gain`, but for that ripple.
+    flat_above: float
+    flat_gain: Floats
 
     @property
     def margin(self) -> int:
@@ -48,14 +54,17 @@ def design_filter(
 ) -> ZeroPhaseFilter:
     """A filter within 0.01 dB of `gain_at` wherever it is over `transition` / 2 Hz from an edge."""
     attenuation = _attenuation_for(gain_at, rate, edges, transition)
-    shape = 0.1102 * (attenuation - 8.7)
-    # The window's main lobe spans this many Hz, divided by its number of taps.
-    lobe = 2 * np.hypot(shape, np.pi) / np.pi * rate / _LOBE_SHARE
-    taps = min(lobe / transition, most_taps)
+    lobe = kaiser.lobe_bins(attenuation) / _LOBE_SHARE
+    taps = min(lobe * rate / transition, most_taps)
     while True:
         length = fast_length(2 * taps + 4)
         wanted = _sampled(gain_at, rate, length, edges)
-        found = ZeroPhaseFilter(_windowed(wanted, int(np.ceil(taps / 2)), shape), lobe / taps)
+        right = _windowed(wanted, kaiser.right_half(int(np.ceil(taps / 2)), attenuation))
+        last_change = np.flatnonzero((wanted != wanted[:, -1:]).any(axis=0)).max(initial=0)
+        flat_above = last_change / length + lobe / taps / 2
+        found = ZeroPhaseFilter(
+            right, lobe * rate / taps, attenuation, flat_above, wanted[:, -1].copy()
+        )
         if 2 * taps > min(most_taps, _MOST_REFINED_TAPS):
             return found
         frequencies = bin_frequencies(length, rate)
@@ -95,9 +104,8 @@ def _sampled(
     return wanted
 
 
-def _windowed(wanted: Floats, margin: int, shape: float) -> Floats:
-    window = np.i0(shape * np.sqrt(1 - (np.arange(margin + 1) / margin) ** 2)) / np.i0(shape)
-    right = np.stack([np.fft.irfft(row)[: margin + 1] * window for row in wanted])
+def _windowed(wanted: Floats, window: Floats) -> Floats:
+    right = np.stack([np.fft.irfft(row)[: len(window)] * window for row in wanted])
     # The gain at 0 Hz is made exact, because an offset can be far larger than the signal.
     missing = wanted[:, :1] - (2 * right.sum(axis=1, keepdims=True) - right[:, :1])
     return right + missing * window / (2 * window.sum() - 1)

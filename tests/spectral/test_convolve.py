@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from bayesden.spectral.average import mean_energies
+from bayesden.spectral.bins import mean_square
+from bayesden.spectral.convolve import convolve
+from bayesden.spectral.design import design_filter
+from bayesden.spectral.ends import continuation
+from bayesden.spectral.stream import Stream, segments
+from tests.material import tone
+
+
+@pytest.mark.parametrize("top", [0.004, 0.07, 0.105, 0.4])
+@pytest.mark.parametrize("floor", [0, 0.1])
+def test_equals_direct_convolution_at_any_working_rate(rng, top, floor):
+    def gain_at(frequencies):
+        return np.where(frequencies <= top, [[0.9], [0.5]], floor)
+
+    taps = design_filter(gain_at, 1, [top], top / 4, 1 << 20)
+    samples = rng.standard_normal((2, 150_001))
+    filtered = np.hstack(list(convolve(Stream.of_array(samples, 1), taps, np.array([0, 3.0]))))
+    assert filtered.shape == samples.shape
+    for row, right, result, offset in zip(samples, taps.right, filtered, (0, 3), strict=True):
+        direct = np.convolve(row, np.concatenate([right[:0:-1], right]), "valid") + offset
+        error = np.abs(result[taps.margin : -taps.margin] - direct).max()
+        assert error < (1e-12 if top > 0.2 else 1e-5)
+
+
+def test_tones_on_a_slope_are_continued():
+    signal = tone(0.01, 1, 1100) + tone(0.13, 1, 1100, 0.5) + np.linspace(100, 103, 1100)
+    future = continuation(signal[None, :1000], 1000)[0]
+    np.testing.assert_allclose(future[:100], signal[1000:], atol=0.02)
+
+
+@pytest.mark.parametrize("frames", [1, 63, 64, 300_001])
+def test_mean_energies_keep_the_mean_square(rng, frames):
+    samples = rng.standard_normal((2, frames))
+    energies, _ = mean_energies(Stream.of_array(samples, 1), 128, np.zeros(2), threads=2)
+    np.testing.assert_allclose(mean_square(energies, 128), np.mean(samples**2, axis=1))
+
+
+def test_segments_ignore_where_blocks_end(rng):
+    for _ in range(200):
+        frames, step, overlap = rng.integers([1, 1, 0], [60, 9, 9])
+        samples = np.arange(frames)[None]
+        blocks = np.split(samples, np.sort(rng.integers(0, frames, 4)), axis=1)
+        wanted = [samples[:, at : at + step + overlap] for at in range(0, frames - overlap, step)]
+        assert [p.tolist() for p in segments(blocks, step, overlap)] == [p.tolist() for p in wanted]
