@@ -77,7 +77,7 @@ def _learn_both(solver: Solver, model: Model) -> Estimate:
         noise = learned.noise_variance
     prior = learned.prior_variance
     warnings = _unsettled(learned)
-    if not prior:
+    if not prior and not model.prior.flat.all():
         warnings += (
             "EM found no signal above the noise: the prior variance went to 0, and the shrunk "
             "coefficients with it; --method bayes shows how large they could be",

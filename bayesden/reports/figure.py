@@ -54,7 +54,7 @@ def drawing(file: BinaryIO, path: str, size: tuple[float, float] = (9, 6)) -> It
     """A figure of `size` inches, saved to `file` on leaving, in the format that `path` names.
 
     The same drawing gives the same bytes, whatever the user's matplotlibrc says. Text is never
-    read as mathematics, so give a logarithmic axis its ticks with `plain_ticks`.
+    read as mathematics, so a logarithmic axis needs a tick format such as "{x:g}".
     """
     kind = check_plot(path)
     from matplotlib import style
@@ -83,11 +83,3 @@ def legend(axes: Axes, entries: Mapping[str, Artist], where: str = "best") -> No
     box = axes.legend(list(entries.values()), ["-"] * len(entries), loc=where)  # type: ignore[call-overload]
     for text, name in zip(box.get_texts(), entries, strict=True):
         text.set_text(label(name))
-
-
-def plain_ticks(axis: Any) -> None:
-    """Label a logarithmic axis, `axes.xaxis` or `axes.yaxis`, with 0.1, 1, 10 and so on."""
-    from matplotlib.ticker import LogFormatter
-
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(LogFormatter())

@@ -10,8 +10,7 @@ def draw(path, text="x"):
     file = io.BytesIO()
     with plots.drawing(file, path, size=(3, 2)) as figure:
         axes = figure.subplots()
-        plots.legend(axes, {text: axes.semilogx([1, 1000], [0, 1])[0]})
-        plots.plain_ticks(axes.xaxis)
+        plots.legend(axes, {text: axes.plot([1, 1000], [0, 1])[0]})
     return file.getvalue()
 
 
@@ -27,7 +26,6 @@ def test_the_same_drawing_gives_the_same_bytes(path, start, monkeypatch):
 def test_text_stays_text():
     picture = draw("a.svg", "_$\\bad{$ <温>\x01").decode()
     assert "_$\\bad{$ &lt;温&gt; </text>" in picture
-    assert ">100</text>" in picture and "mathdefault" not in picture
 
 
 def test_a_plot_that_cannot_be_drawn_is_refused(monkeypatch):
