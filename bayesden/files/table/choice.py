@@ -14,6 +14,8 @@ _IDENTIFIER = re.compile(
     r"|mode|flags?|marker|event|trigger|serial|run|trial|subject|participant|group|batch|station"
     r"|year|month|day|weekday|hour|minute|crc|checksum"
 )
+# What stands in brackets after a name, and is no unit.
+_NO_UNIT = re.compile(r"(?i)[\W\d]*|bool|boolean|binary|flag|int|id|index|no\.?|on/off|yes/no")
 # A counter takes its usual step on at least this share of rows; it may wrap round or skip.
 _COUNTER_SHARE = 0.75
 # An ID holds each value for at least this many rows, and never returns to one.
@@ -51,7 +53,9 @@ def why_not_signal(table: Table, column: int, values: Floats) -> str | None:
 
 def fill_values(values: Floats) -> Mask:
     """Cells such as -9999 that lie farther from the readings than those do from each other."""
-    marked = np.isin(values, _FILL_VALUES)
+    marked = (values < -99) | (values > 9e37)
+    if marked.any():
+        marked = np.isin(values, _FILL_VALUES)
     if marked.any() and len(readings := values[~marked & ~np.isnan(values)]):
         low, high = float(readings.min()), float(readings.max())
         return marked & ((values < low - (high - low)) | (values > high + (high - low)))
@@ -62,6 +66,6 @@ def _has_unit(table: Table, column: int) -> bool:
     label, unit = table.header.labels[column], table.unit(column)
     # In `flag_A` or `sensor C` a lone letter tells columns apart.
     lettered = len(unit) == 1 and label[-2:] in (f"_{unit}", f" {unit}") and unit in "ACFJKLST"
-    bracketed = label.endswith((")", "]")) and bool(re.search(r"[^\W\d]|[%°]", unit))
+    bracketed = label.endswith((")", "]")) and not _NO_UNIT.fullmatch(unit)
     named_unit = is_unit(label) and len(label) > 1 and not seconds_in(label)
     return (is_unit(unit) and not lettered) or bracketed or named_unit

@@ -43,7 +43,7 @@ def to_seconds(fields: Fields) -> Moments:
     return Moments(_past_midnight(seconds, fields), "hours and minutes" if only_two else "")
 
 
-def compact_fields(values: Floats) -> Fields | None:
+def compact_date(values: Floats) -> Fields | None:
     """The fields of numbers like 19580329 or 20240131235959, if every one is such a date."""
     known = values[~np.isnan(values)]
     digits = len(str(int(known[0])))
@@ -56,6 +56,22 @@ def compact_fields(values: Floats) -> Fields | None:
     if not 1700 <= np.nanmin(rest) <= np.nanmax(rest) <= 2200 or _seconds(fields)[1].any():
         return None
     return fields
+
+
+def compact_time(values: Floats) -> Fields | None:
+    """The fields of numbers like 125959 or 1259, if they leap from 59 to 100 as clocks do."""
+    known = values[~np.isnan(values)]
+    if known.min() < 0 or known.max() >= 240_000 or (known % 100 >= 60).any():
+        return None
+    steps, carries = np.abs(np.diff(known)), np.abs(np.diff(known // 100)) == 1
+    if carries.all() or not carries.any():
+        return None
+    if not np.isclose(np.median(steps[carries]) - 40, np.median(steps[~carries]), rtol=0.2):
+        return None
+    rest, last = np.divmod(values, 100)
+    if known.max() <= 2400:
+        return {"hour": rest, "minute": last}
+    return {"hour": rest // 100, "minute": rest % 100, "second": last}
 
 
 def _seconds(fields: Fields) -> tuple[Floats, Mask]:
@@ -86,7 +102,7 @@ def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
     """Clock times go on past midnight, and a spreadsheet's mm:ss.0 past the hour."""
     period = DAY if "hour" in fields else 3600.0
     known = ~np.isnan(seconds)
-    if np.ptp(seconds[known]) < period:
+    if known.any() and np.ptp(seconds[known]) < period:
         steps = np.diff(seconds[known])
         direction = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
         turns = np.cumsum(direction * steps < -period / 2)

@@ -18,6 +18,8 @@ _CANDIDATES = ("\t", ";", "|", ",", " ", None)
 _NAMED = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 # Enough lines to outvote a heading, and enough of each to see how it is split.
 _LINES, _LINE_BYTES, _CELLS = 160, 2000, 16
+# A line that still holds unsplit values gets one point, which counts only for want of better.
+_CLEAN_LINE_POINTS = 4
 
 
 def given_delimiter(given: str) -> str:
@@ -34,8 +36,8 @@ def find_delimiter(text: bytes, line_ends: Integers, decimal: str | None) -> str
     picks = spread(np.arange(len(line_ends)), _LINES)
     lines = [_line(text, line_ends, int(pick)) for pick in picks]
     lines = [line for line in lines if not COMMENT.match(line)] or lines
-    scores = {mark: _clean_lines(lines, mark) for mark in _CANDIDATES}
-    best = next(mark for mark, score in scores.items() if 2 * score > max(scores.values()) - 0.5)
+    scores = {mark: _score(lines, mark) for mark in _CANDIDATES}
+    best = next(mark for mark, score in scores.items() if 2 * score >= max(scores.values()))
     if best == "," and scores[None] >= scores[","] > 0:
         return "," if _comma_separates(text, line_ends, lines, decimal) else None
     return best
@@ -52,19 +54,18 @@ def _split(line: str, mark: str | None) -> list[str]:
         return [unquote(line)]
     spaced = line.replace("\t", " ") if mark == " " else line
     cells = next(csv.reader([spaced], delimiter=mark, skipinitialspace=True))
-    return [cell.strip() for cell in cells[:_CELLS]]
+    return [cell.strip() for cell in cells]
 
 
-def _clean_lines(lines: list[str], mark: str | None) -> int:
-    """How many lines have the commonest number of cells, with a value and no unsplit values."""
-    counts: Counter[int] = Counter()
+def _score(lines: list[str], mark: str | None) -> int:
+    """Points for the lines that have a value and the commonest number of cells."""
+    points: Counter[int] = Counter()
     for line in lines:
         cells = _split(line, mark)
-        splits = mark is None or len(cells) > 1
-        has_value = any(kind_of(cell) in VALUES for cell in cells)
-        if splits and has_value and not any(_is_unsplit(c) for c in cells if f'"{c}"' not in line):
-            counts[len(cells)] += 1
-    return max(counts.values(), default=0)
+        if (mark is None or len(cells) > 1) and any(kind_of(cell) in VALUES for cell in cells):
+            unsplit = any(_is_unsplit(cell) for cell in cells[:_CELLS] if f'"{cell}"' not in line)
+            points[min(len(cells), _CELLS)] += 1 if unsplit else _CLEAN_LINE_POINTS
+    return max(points.values(), default=0)
 
 
 def _is_unsplit(cell: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesden.arrays import Floats, Integers
+from bayesden.arrays import Floats, Integers, Mask
 
 # A step this many times the usual one may hide a missing row. Rounding alone gives 1.5 (2, 2, 3).
 _GAP_STEPS = 1.7
@@ -68,8 +68,6 @@ def round_rate(rate: float, tolerance: float = 1e-13) -> float:
 
 
 def _fit_rising(stamps: Floats, max_slots: int) -> Grid:
-    if not np.abs(stamps).max() < 1e100:
-        raise Misplaced(int(np.abs(stamps).argmax()), "is too large for a time")
     times = stamps - stamps[0]
     steps = np.diff(times)
     if (steps < 0).any():
@@ -99,7 +97,11 @@ def _fit_rising(stamps: Floats, max_slots: int) -> Grid:
     centred = slots - slots.mean()
     step = float(np.sum(centred * times) / np.sum(centred * centred))
     scatter = np.ptp(times - step * slots) / 2 + 2 * np.spacing(np.abs(stamps).max())
-    return Grid(slots, step, min(scatter / times[-1] + 1e-13, _LOOSEST_ROUNDING), rows_per_stamp)
+    tolerance = scatter / times[-1] + 1e-13
+    if coarse:
+        # The ticks are far apart but their errors average out: this is three standard errors.
+        tolerance *= min(1, 6 / math.sqrt(len(times) / rows_per_stamp))
+    return Grid(slots, step, min(tolerance, _LOOSEST_ROUNDING), rows_per_stamp)
 
 
 def _longest_ordinary_step(times: Floats, steps: Floats, coarse: bool) -> float:
@@ -122,7 +124,7 @@ def _is_rounded(times: Floats, steps: Floats, usual: float) -> bool:
     return bool(np.ptp(times - np.linspace(0, times[-1], len(times))) < 1.5 * usual)
 
 
-def _ordinary_step(times: Floats, steps: Floats, long: np.ndarray, coarse: bool) -> float:
+def _ordinary_step(times: Floats, steps: Floats, long: Mask, coarse: bool) -> float:
     if coarse:
         # Only whole ticks of the clock count: not the first or last, nor those beside a gap.
         ticks = np.flatnonzero(steps > 0)
@@ -159,7 +161,9 @@ def _check_even(lateness: Floats, rows_per_stamp: float) -> None:
     drift = np.abs(lateness[span:] - lateness[:-span])
     allowed = rows_per_stamp * (1 + stamps / _CHECKED_SPAN)
     # A few hiccups are no reason to refuse a long log, unless one is large.
-    if np.mean(drift > allowed) > 0.05 or drift.max() > 4 * allowed:
+    if (drift > allowed).sum() > max(
+        len(drift) / 20, min(8, len(drift) / 3)
+    ) or drift.max() > 4 * allowed:
         start = int(np.argmax(drift >= min(drift.max(), 4 * allowed)))
         slips = np.abs(np.diff(lateness[start : start + span + 1]))
         raise Misplaced(

@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
+from bayesden.files.table.cells import Cells
 from bayesden.files.table.spelling import read_number
-from bayesden.files.table.units import hertz_in, normal, seconds_in, split_unit, words
+from bayesden.files.table.units import hertz_in, is_unit, normal, seconds_in, split_unit, words
 
-_SAMPLING = r"(?:sampl(?:e|es|ing)|scan|logging|log|acquisition|data|frame|output data|record)"
+_SAMPLING = r"(?:sampl(?:e|es|ing)|scan|logging|log|acquisition|data|frame|record|recording)"
 _RATE = re.compile(
     rf"(?:.* )?(?:{_SAMPLING} ?(?:rate|freq|frequency)|samples per sec(?:ond)?"
     r"|abtast(?:rate|frequenz))|rate|fs|sr|srate|odr"
@@ -16,10 +17,13 @@ _INTERVAL = re.compile(
     r"|sampl(?:e|ing) time|delta ?[xt]|abtastintervall)|interval|intervall|increment|dt"
 )
 # A label, then perhaps a value and its unit: `# Sample rate: 1 kHz`.
-_STATEMENT = re.compile(r"(?P<label>[^:=\d]*(?:\(1/s\))?)[:= ]*(?P<rest>.*)")
-_QUANTITY = re.compile(r"(?:\w+:)? ?(?P<number>\+?[\d.,]*\d(?:[eE][-+]?\d+)?) ?(?P<unit>[^\s,;]*)")
-
-
+_STATEMENT = re.compile(r"(?P<label>[^:=\d]*)[:= ]*(?P<rest>.*)")
+_QUANTITY = re.compile(
+    r"(?:[A-Za-z]\w*: ?)?(?P<number>\+?[\d.,]*\d(?:[eE][-+]?\d+)?)(?![\d:]) ?(?P<unit>[^\s,;]*)"
+)
+_DURATION = re.compile(r"([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
+# Any delimiter but a comma inside a number.
+_ANY_DELIMITER = re.compile(r"[\t;]|,(?!\d)|(?<!\d),")
 # Past these, a row of names holds only more channels.
 _SEARCHED_COLUMNS = 64
 
@@ -34,31 +38,26 @@ def mentions_rate(label: str) -> bool:
     return bool(_RATE.fullmatch(name) or _INTERVAL.fullmatch(name))
 
 
-def stated_rate(
-    rows: list[list[str]], data_columns: set[int], first_data: int
-) -> StatedRate | None:
-    """The first rate or interval in `rows`, with its value after its label or under it.
+def heading_row(cells: Cells, row: int) -> list[str]:
+    """A row above the data, which need not be delimited as the data is."""
+    line = cells.line(row)
+    if cells.delimiter in (" ", None) or line.startswith(("#", "%")):
+        return [cell.strip(' "\r') for cell in _ANY_DELIMITER.split(line, _SEARCHED_COLUMNS)]
+    return cells.row(row)
 
-    From `first_data` on, the `data_columns` hold samples, which state nothing.
-    """
 
-    def heading_cells(number: int) -> list[str]:
-        row = rows[number] if number < len(rows) else []
-        return [
-            "" if number >= first_data and at in data_columns else c for at, c in enumerate(row)
-        ]
-
-    for number in range(len(rows)):
-        row, below = heading_cells(number), heading_cells(number + 1)
+def stated_rate(rows: list[list[str]], decimal: str) -> StatedRate | None:
+    """The first rate or interval in `rows`, with its value after its label or under it."""
+    for row, below in zip(rows, [*rows[1:], []], strict=False):
         for at, cell in enumerate(row[:_SEARCHED_COLUMNS]):
-            for clause in re.split(r"[;,] +", normal(cell)):
+            for clause in re.split(r"[;,] +|(?<=\d) +(?=\w+ ?=)", normal(cell)):
                 statement = _STATEMENT.match(clause)
-                if not statement or not mentions_rate(statement["label"]):
+                if not statement or not mentions_rate(label := statement["label"].strip(" #%/")):
                     continue
                 beside = " ".join([statement["rest"], *row[at + 1 : at + 3]]).strip(" :=")
                 for value in (beside, *below[at : at + 1]):
-                    if hertz := _hertz(statement["label"].strip(" #%/"), value):
-                        return StatedRate(hertz, statement["label"].strip(" #%/"))
+                    if hertz := _hertz(label, normal(value), decimal):
+                        return StatedRate(hertz, label)
     return None
 
 
@@ -66,17 +65,24 @@ def _name(label: str) -> str:
     return " ".join(words(split_unit(label.strip(" :="))[0]))
 
 
-def _hertz(label: str, value: str) -> float | None:
-    quantity = _QUANTITY.match(normal(value))
-    if not quantity or value[quantity.end("number") :].startswith(":"):
+def _hertz(label: str, value: str, decimal: str) -> float | None:
+    # `Sample time 12:30:00` is a time of day.
+    if (duration := _DURATION.match(value)) and "interval" in label.casefold():
+        hours, minutes, seconds = map(float, duration.groups())
+        value = f"{3600 * hours + 60 * minutes + seconds:.6f} s"
+    quantity = _QUANTITY.match(value)
+    if not quantity:
         return None
-    # A mark before three digits groups a rate (48,000 Hz), since rates are seldom given so finely.
-    number = read_number(quantity["number"], ".") or read_number(quantity["number"], ",")
+    spelled = quantity["number"]
+    number = read_number(spelled, decimal) or read_number(spelled, ".") or read_number(spelled, ",")
     if not number or not 1e-30 < number[0] < 1e30:
         return None
     for unit in (quantity["unit"].strip("()[]"), split_unit(label)[1]):
         if hertz := hertz_in(unit):
             return number[0] * hertz
-        if seconds := seconds_in(unit):
-            return 1 / (number[0] * seconds)
+        if interval := seconds_in(unit):
+            return 1 / (number[0] * interval)
+        if is_unit(unit):
+            # A scan rate in mV/s, or an increment in mm.
+            return None
     return number[0] if _RATE.fullmatch(_name(label)) else 1 / number[0]

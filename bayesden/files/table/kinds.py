@@ -1,6 +1,7 @@
 """What a cell holds, judged from its spelling alone."""
 
-from enum import Enum
+from collections.abc import Iterable
+from enum import IntEnum, auto
 from functools import lru_cache
 
 import numpy as np
@@ -10,30 +11,42 @@ from bayesden.files.table.spelling import is_missing, read_number
 from bayesden.files.table.stamps import is_stamp
 
 # Whether a cell is a number turns on where its digits stand, and on a leading zero.
-_SHAPE = str.maketrans("23456789", "11111111")
+_SHAPE = bytes.maketrans(b"23456789", b"11111111")
 
 
-class Kind(Enum):
-    MISSING = "missing"
-    NUMBER = "number"
-    STAMP = "date or time"
-    TEXT = "text"
+class Kind(IntEnum):
+    MISSING = auto()
+    NUMBER = auto()
+    STAMP = auto()
+    TEXT = auto()
 
 
 VALUES = (Kind.NUMBER, Kind.STAMP)
 
 
 def kind_of(cell: str) -> Kind:
-    return _kind_of_shape(cell.translate(_SHAPE))
+    return _kind_of_shape(cell.encode().translate(_SHAPE))
 
 
 @lru_cache(maxsize=4096)
-def _kind_of_shape(shape: str) -> Kind:
+def _kind_of_shape(raw_shape: bytes) -> Kind:
+    shape = raw_shape.decode()
     if is_missing(shape):
         return Kind.MISSING
     if read_number(shape, ".") or read_number(shape, ","):
         return Kind.NUMBER
     return Kind.STAMP if is_stamp(shape) else Kind.TEXT
+
+
+def decimal_votes(cells: Iterable[str]) -> int:
+    """Cells that need a decimal comma, less those that need a point. `1,234` has no vote."""
+    return sum(_vote_of_shape(cell.encode().translate(_SHAPE)) for cell in cells)
+
+
+@lru_cache(maxsize=4096)
+def _vote_of_shape(raw_shape: bytes) -> int:
+    shape = raw_shape.decode()
+    return (read_number(shape, ",") is not None) - (read_number(shape, ".") is not None)
 
 
 def spread(items: Integers, count: int) -> Integers:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class _Fit(Enum):
 
 @dataclass(frozen=True)
 class Layout:
-    """`rows` are the data. `pattern` has the kind of each column that the sample found values in."""
+    """`rows` are the data. `pattern` has the kind of each column that holds values."""
 
     rows: Integers
     pattern: dict[int, Kind]
@@ -51,7 +51,7 @@ class Layout:
 def find_layout(cells: Cells, cut_short: bool) -> Layout:
     """`cut_short` says that the last row has no line end, and so may be half written."""
     blank, comment = _blank_and_comment_rows(cells)
-    rows = np.flatnonzero(~blank & ~comment).astype(np.int32)
+    rows: Integers = np.flatnonzero(~blank & ~comment).astype(np.int32)
     widest = int(np.diff(cells.firsts).max())
     size = np.clip(_SAMPLE_CELLS // widest, _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS)
     picks = spread(np.arange(len(rows)), int(size))
@@ -65,12 +65,9 @@ def find_layout(cells: Cells, cut_short: bool) -> Layout:
     if cut_short and last == len(rows) - 1 > first and cells.counts(rows[last]) < block.length:
         last -= 1
     rows = rows[first : last + 1]
-    width = 1 + max(
-        at for pick in run for at, kind in enumerate(sample[pick]) if kind is not Kind.MISSING
-    )
     if block.length == 1:
         rows = _with_blank_samples(rows, blank)
-    return Layout(rows, block.pattern, width)
+    return Layout(rows, block.pattern, block.width)
 
 
 def _blank_and_comment_rows(cells: Cells) -> tuple[Mask, Mask]:
@@ -120,15 +117,19 @@ class _Block:
         self, cells: Cells, rows: Integers, blank: Mask, sample: list[list[Kind]], run: list[int]
     ) -> None:
         self.cells, self.rows, self.blank = cells, rows, blank
-        self.length = int(np.median([len(sample[pick]) for pick in run]))
-        tallies: dict[int, list[Kind]] = {}
-        for pick in run:
-            for at, kind in enumerate(sample[pick]):
-                if kind in VALUES:
-                    tallies.setdefault(at, []).append(kind)
-        self.pattern = {at: max(VALUES, key=tallies[at].count) for at in sorted(tallies)}
+        typical = [sample[pick] for pick in run if any(kind in VALUES for kind in sample[pick])]
+        self.length = sorted(map(len, typical))[len(typical) // 2]
+        # A cell beyond the usual length is a remark, or a fault that the reader will name.
+        columns = list(zip_longest(*typical, fillvalue=Kind.MISSING))[: self.length]
+        self.width = 1 + max(at for at, kinds in enumerate(columns) if set(kinds) != {Kind.MISSING})
+        self.pattern = {
+            at: max(VALUES, key=kinds.count)
+            for at, kinds in enumerate(columns)
+            if any(kind in kinds for kind in VALUES)
+        }
         # Labels such as 12, A7, 9 are numbers only by chance, and say nothing about a row.
-        steady = {at: kind for at, kind in self.pattern.items() if not _is_mixed(sample, at)}
+        valued = [row for row in sample if any(kind in VALUES for kind in row)]
+        steady = {at: kind for at, kind in self.pattern.items() if not _is_mixed(valued, at)}
         self.expected = steady or self.pattern
 
     def edge(self, outward: range) -> int:
@@ -154,9 +155,10 @@ class _Block:
     def _outermost_run(self, outward: range) -> int:
         streak = 0
         for position in reversed(outward):
-            full = self.cells.counts(self.rows[position]) >= self.length
+            full = self._is_full(position)
             fit = self._fit(position)
-            streak = streak + 1 if full and fit is _Fit.DATA else 0
+            if fit is not _Fit.BLANK:
+                streak = streak + 1 if full and fit is _Fit.DATA else 0
             if streak == _CONVINCING_ROWS:
                 return position + outward.step * (streak - 1)
         return outward[0]
@@ -164,7 +166,7 @@ class _Block:
     def _belongs(self, position: int, fit: _Fit, parted: bool, outward: range) -> bool:
         """Whether a row just outside the known data is data too, perhaps with a fault in it."""
         if fit is _Fit.DATA:
-            return not parted or self.cells.counts(self.rows[position]) >= self.length
+            return not parted or self._is_full(position)
         if parted or self.is_summary(position):
             return False
         beyond = position + outward.step
@@ -184,6 +186,9 @@ class _Block:
 
     def _cells(self, position: int) -> list[str]:
         return self.cells.row(self.rows[position])
+
+    def _is_full(self, position: int) -> bool:
+        return bool(self.cells.counts(self.rows[position]) >= self.length)
 
     def _is_parted(self, one: int, other: int) -> bool:
         top, bottom = sorted((self.rows[one], self.rows[other]))
@@ -212,6 +217,6 @@ def _is_mixed(sample: Sequence[list[Kind]], column: int) -> bool:
     is_text = [
         row[column] is Kind.TEXT
         for row in sample
-        if column < len(row) and row[column] is not Kind.MISSING and any(k in VALUES for k in row)
+        if column < len(row) and row[column] is not Kind.MISSING
     ]
     return sum(one != other for one, other in pairwise(is_text)) > 4

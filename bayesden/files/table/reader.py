@@ -1,9 +1,9 @@
 """Bytes to a table of named columns."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.table.cells import Cells, find_line_ends, split_cells, unquote
 from bayesden.files.table.delimiter import find_delimiter, given_delimiter
 from bayesden.files.table.header import find_header
-from bayesden.files.table.kinds import Kind, kind_of, spread
+from bayesden.files.table.kinds import Kind, decimal_votes, kind_of, spread
 from bayesden.files.table.layout import find_layout
 from bayesden.files.table.spelling import (
     NotANumber,
     Spelling,
-    decimal_votes,
     read_number,
     read_numbers,
+    usual_spelling,
 )
 from bayesden.files.table.text import Text, decode
 from bayesden.files.table.units import split_unit
@@ -79,19 +79,20 @@ class Table:
         self.rows = self.layout.rows
         self.row_count = len(self.rows)
         self.names = self.header.names()
+        self._sample_rows = spread(self.rows, _SAMPLE_CELLS)
         self._samples: dict[int, list[str]] = {}
+        self._kinds: dict[int, Kind] = {}
         self._spellings: dict[int, Spelling] = {}
         self._check_row_lengths()
 
     def find(self, column: str) -> int:
-        """The column with this name, in any letter case and with or without its unit, or position."""
+        """The column at this position, or of this name in any case, with or without its unit."""
         wanted = " ".join(column.split())
-        bare_names = [split_unit(name)[0] for name in self.names]
-        for names in (self.names, self.header.labels, bare_names, self.header.units):
-            found = [at for at, name in enumerate(names) if name.casefold() == wanted.casefold()]
-            exact = [at for at in found if names[at] == wanted]
-            if wanted and len(exact or found) == 1:
-                return (exact or found)[0]
+        for by_name in self._lookups:
+            found = by_name.get(wanted.casefold(), [])
+            found = [at for at in found if self.header.labels[at] == wanted] or found
+            if wanted and len(found) == 1:
+                return found[0]
         if re.fullmatch(r"[0-9]{1,9}", wanted) and 1 <= int(wanted) <= len(self.names):
             return int(wanted) - 1
         raise BayesdenError(
@@ -124,13 +125,14 @@ class Table:
         # Some instruments write their settings beside the first rows, in columns with no name.
         if index not in self.layout.pattern and not self.header.labels[index]:
             return Kind.TEXT if self.sample(index) else Kind.MISSING
-        kinds = Counter(map(kind_of, self.sample(index)))
-        return max((Kind.MISSING, Kind.NUMBER, Kind.STAMP, Kind.TEXT), key=kinds.__getitem__)
+        if index not in self._kinds:
+            self._kinds[index] = max(Kind, key=list(map(kind_of, self.sample(index))).count)
+        return self._kinds[index]
 
     def sample(self, index: int) -> list[str]:
         """Some of the column's filled cells, from first to last."""
         if index not in self._samples:
-            cells = self.cells.texts(spread(self.rows, _SAMPLE_CELLS), index)
+            cells = self.cells.texts(self._sample_rows, index)
             filled = [cell for cell in cells if kind_of(cell) is not Kind.MISSING]
             if 2 * len(filled) < len(cells) < self.row_count:
                 filled = self._sparse_sample(index)
@@ -140,9 +142,7 @@ class Table:
     def spelling(self, index: int) -> Spelling:
         if index not in self._spellings:
             decimal = self._decimal or self._find_decimal(index)
-            numbers = [read_number(cell, decimal) for cell in self.sample(index)]
-            found = Counter(number[1] for number in numbers if number)
-            self._spellings[index] = found.most_common(1)[0][0] if found else Spelling(decimal)
+            self._spellings[index] = usual_spelling(self.sample(index), decimal)
         return self._spellings[index]
 
     def unit(self, index: int) -> str:
@@ -159,6 +159,16 @@ class Table:
         shown = cell if len(cell) <= 40 else cell[:37] + "..."
         place = f"row {self.rows[position] + 1}, column {self.names[index]!r}"
         return BayesdenError(f"{place}: {shown!r} {problem}", remedy, self.name)
+
+    @cached_property
+    def _lookups(self) -> list[dict[str, list[int]]]:
+        bare_names = [split_unit(name)[0] for name in self.names]
+        lookups: list[dict[str, list[int]]] = []
+        for names in (self.names, self.header.labels, bare_names, self.header.units):
+            lookups.append({})
+            for at, name in enumerate(names):
+                lookups[-1].setdefault(name.casefold(), []).append(at)
+        return lookups
 
     def _stray(self, position: int, index: int, spelling: Spelling) -> BayesdenError:
         row = self.cells.row(self.rows[position])
@@ -183,6 +193,11 @@ class Table:
                 break
         return [found[at] for at in spread(np.arange(len(found)), _SAMPLE_CELLS)]
 
+    @cached_property
+    def _table_votes(self) -> int:
+        columns = list(self.layout.pattern)[:_SAMPLE_COLUMNS]
+        return decimal_votes(cell for at in columns for cell in self.sample(at))
+
     def _find_decimal(self, index: int) -> str:
         """From the column's own cells, or else from the rest of the table."""
         if votes := decimal_votes(self.sample(index)):
@@ -193,9 +208,8 @@ class Table:
                 return found[1].decode()
             if not unclear and (found := re.search(rb"[.,]\d{3}", joined)):
                 unclear = (batch.start + joined.count(b"\0", 0, found.start()), found[0][:1])
-        columns = list(self.layout.pattern)[:_SAMPLE_COLUMNS]
-        if votes := decimal_votes(cell for at in columns for cell in self.sample(at)):
-            return "," if votes > 0 else "."
+        if self._table_votes:
+            return "," if self._table_votes > 0 else "."
         if unclear is None:
             return "."
         position, mark = unclear[0], unclear[1].decode()
@@ -228,3 +242,13 @@ class Table:
                 "and spaces do not show which is missing",
                 "write NaN in its place",
             )
+
+
+class ReadColumns(dict[int, Floats]):
+    """A table's numbers by column, each read when it is first needed."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def __missing__(self, column: int) -> Floats:
+        return self.setdefault(column, self.table.numbers(column))

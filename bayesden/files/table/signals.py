@@ -10,10 +10,10 @@ from bayesden.arrays import Block, Floats, Integers
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.table.choice import fill_values, why_not_signal
 from bayesden.files.table.kinds import Kind
-from bayesden.files.table.reader import Table, listing
+from bayesden.files.table.rate import settle_rate
+from bayesden.files.table.reader import ReadColumns, Table, listing
 from bayesden.files.table.splice import splice
 from bayesden.files.table.time_axis import NO_SLOT, TimeAxis, find_time_axis
-from bayesden.files.table.time_column import read_once
 
 
 @dataclass(frozen=True)
@@ -64,74 +64,72 @@ def find_signals(
 ) -> Signals:
     """The signals named by `columns`, or else all of them. `rate` overrules the table's own."""
     chosen = list(dict.fromkeys(table.find(column) for column in columns))
-    if time_column is not None and table.find(time_column) in chosen:
+    time = None if time_column is None else table.find(time_column)
+    if time in chosen:
         problem = f"{time_column!r} is both the --time-column and one of the --columns"
         raise UsageError(problem, "take it out of --columns", table.name)
-    numbers = {at: table.numbers(at) for at in chosen or table.numeric_columns()}
-    axis = find_time_axis(table, numbers, chosen, time_column, rate)
-    chosen = chosen or _choose(table, numbers, axis)
-    placed = slice(None) if axis.slots.min() != NO_SLOT else axis.slots != NO_SLOT
-    samples = np.full((len(chosen), axis.slots.max() + 1), np.nan)
-    empty_cells = 0
+    numbers = ReadColumns(table)
+    axis = find_time_axis(table, numbers, chosen, time, insist=rate is None)
+    settled = settle_rate(table, axis.timing, rate)
+    notes, warnings = [settled.note], [*axis.warnings, *settled.warnings]
+    chosen = chosen or _choose(table, numbers, axis, notes)
+    placed = axis.slots != NO_SLOT
+    slots = axis.slots[placed]
+    samples = np.full((len(chosen), slots.max() + 1), np.nan)
     for signal, at in zip(samples, chosen, strict=True):
-        values = _without_fill_values(table, at, read_once(table, at, numbers), axis)[placed]
-        empty = int(np.isnan(values).sum())
-        if empty == len(values):
-            problem = f"column {table.names[at]!r} holds no numbers"
-            raise BayesdenError(problem, "choose others with --columns", table.name)
-        signal[axis.slots[placed]] = values
-        empty_cells += empty
+        signal[slots] = _readings(table, at, numbers[at][placed], warnings)
         del numbers[at]
-    _note_gaps(table, axis, empty_cells)
-    return Signals(table, chosen, axis.slots, samples, axis.rate, axis.notes, axis.warnings)
+    notes += _gap_notes(samples, len(slots))
+    untimed = table.rows[~placed][-1:]
+    if len(untimed) and any(table.cells.row(untimed[0])):
+        warnings.append(f"row {untimed[0] + 1} has no time, and is left as it was")
+    return Signals(table, chosen, axis.slots, samples, settled.hertz, notes, warnings)
 
 
-def _choose(table: Table, numbers: dict[int, Floats], axis: TimeAxis) -> list[int]:
+def _choose(table: Table, numbers: ReadColumns, axis: TimeAxis, notes: list[str]) -> list[int]:
     numeric = [at for at in table.numeric_columns() if at not in axis.columns]
     reasons = {at: why_not_signal(table, at, numbers[at]) for at in numeric}
     chosen = [at for at in numeric if reasons[at] is None]
     # A dead channel, or the only column in the file, is what the user meant if nothing else is.
     chosen = chosen or [at for at in numeric if reasons[at] == "constant" or len(table.names) == 1]
-    left, taken = [], set(chosen)
-    for at, name in enumerate(table.names):
-        if at not in taken and at not in axis.columns and table.kind(at) is not Kind.MISSING:
-            left.append(f"{name} ({reasons.get(at, 'text')})")
+    reasons |= dict.fromkeys(axis.columns, "time or index")
+    used = {*chosen, *(axis.timing[0].columns if axis.timing and axis.timing[0].timed else ())}
+    left = [
+        f"{name} ({reasons.get(at, 'text')})"
+        for at, name in enumerate(table.names)
+        if at not in used and table.kind(at) is not Kind.MISSING
+    ]
     if not chosen:
         others = f", only {listing(left)}" if left else " beside the time"
         raise BayesdenError(
             f"no column looks like a signal{others}", "name one with --columns", table.name
         )
     if left:
-        axis.notes.append(f"left as they were: {listing(left)}")
+        notes.append(f"left as they were: {listing(left)}")
     return chosen
 
 
-def _without_fill_values(table: Table, column: int, values: Floats, axis: TimeAxis) -> Floats:
-    filled = fill_values(values)
+def _readings(table: Table, column: int, values: Floats, warnings: list[str]) -> Floats:
+    """The column's values, with NaN for those that stand for no reading."""
+    name, filled = table.names[column], fill_values(values)
+    if np.isnan(values).all():
+        problem = f"column {name!r} holds no numbers"
+        raise BayesdenError(problem, "choose others with --columns", table.name)
     if filled.any():
-        axis.warnings.append(
-            f"{values[filled][0]:g} in column {table.names[column]!r} is taken to mean "
-            f"'no reading', and is left as it is ({_count(filled.sum(), 'cell')})"
+        warnings.append(
+            f"{values[filled][0]:g} in column {name!r} is taken to mean 'no reading', "
+            f"and is left as it is ({_count(filled.sum(), 'cell')})"
         )
         values[filled] = np.nan
     return values
 
 
-def _note_gaps(table: Table, axis: TimeAxis, empty_cells: int) -> None:
-    unplaced = table.rows[axis.slots == NO_SLOT]
-    missing_rows = axis.slots.max() + 1 - (table.row_count - len(unplaced))
-    gaps = [
-        _count(count, what)
-        for count, what in ((missing_rows, "missing row"), (empty_cells, "empty cell"))
-        if count
-    ]
-    if gaps:
-        axis.notes.append(f"gaps: {' and '.join(gaps)}")
-    untimed = [row for row in unplaced[-1:] if any(table.cells.row(row))]
-    if untimed:
-        axis.warnings.append(
-            f"the data ends without a time at row {untimed[0] + 1}, left as it was"
-        )
+def _gap_notes(samples: Block, rows: int) -> list[str]:
+    missing_rows = samples.shape[1] - rows
+    empty_cells = int(np.isnan(samples).sum()) - missing_rows * len(samples)
+    counts = {"missing row": missing_rows, "empty cell": empty_cells}
+    gaps = [_count(count, what) for what, count in counts.items() if count]
+    return [f"gaps: {' and '.join(gaps)}"] if gaps else []
 
 
 def _count(count: int, noun: str) -> str:

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -72,7 +72,8 @@ def read_number(cell: str, decimal: str) -> tuple[float, Spelling] | None:
     digits = re.sub(r"\D", "", match["whole"])
     size = float(f"0{digits}.{match['fraction'] or 0}e{match['exponent'] or 0}")
     # The unit is written back as the file has it, not in its normal form.
-    after = re.split(r"\d[-)]?(?=\D[^.,]*$)", cell, maxsplit=1)[-1] if unit else ""
+    endings = (cell[-length:] for length in range(1, len(unit) + 1))
+    after = next((end for end in endings if unicodedata.normalize("NFKC", end) == unit), unit)
     return -size if signs in ("-", "()") else size, Spelling(decimal, match["currency"], after)
 
 
@@ -80,20 +81,20 @@ def _is_suffix(unit: str) -> bool:
     return unit in "$€£¥" or (is_unit(unit) and unit[0] not in "([")
 
 
-def decimal_votes(cells: Iterable[str]) -> int:
-    """Cells that need a decimal comma, less those that need a point. `1,234` has no vote."""
-    return sum(
-        (read_number(cell, ",") is not None) - (read_number(cell, ".") is not None)
-        for cell in cells
-        if "," in cell or "." in cell
-    )
+def usual_spelling(cells: list[str], decimal: str) -> Spelling:
+    """The currency or unit that most of the cells have, if any."""
+    dressed = [cell for cell in cells if cell.strip("0123456789+-.,eE")]
+    found = Counter(number[1] for cell in dressed if (number := read_number(cell, decimal)))
+    found[Spelling(decimal)] += len(cells) - len(dressed)
+    return found.most_common(1)[0][0]
 
 
 def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
     """The values of NUL-separated cells."""
     bare = joined.replace(spelling.after.encode() + b"\0", b"\0") if spelling.after else joined
     floats = map(float, bare.translate(_FOR_FLOAT[spelling.decimal]).split(b"\0"))
-    values, cells = array("d"), []
+    values = array("d")
+    cells: list[bytes] = []
     while True:
         try:
             # An exception keeps the values before it, and the iterator goes on after it.

@@ -124,7 +124,7 @@ class _Edits:
         return ends - ((codes[ends] == ord("\n")) & (codes[ends - 1] == ord("\r")))
 
     def _row_ends(self, rows: Integers) -> tuple[Integers, Integers]:
-        """Where added cells go, after the last column, and how many cells each row lacks up to it."""
+        """Where added cells go, after the last column, and how many cells each row lacks."""
         line_ends = self._line_ends(rows)
         if self.delimiter == " ":
             return line_ends, np.zeros(len(rows), np.intp)

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.files.table.cells import unquote
-from bayesden.files.table.pieces import as_bytes
+from bayesden.files.table.pieces import Bytes, as_bytes
 from bayesden.files.table.spelling import NotANumber, is_missing
 
 # A value for each row by field: year, month, day, hour, minute, second, fraction, and `shift`, the
@@ -33,7 +33,10 @@ _CLOCK = (
     r"(?P<hour>0{1,4}):(?P<minute>00?)(?::(?P<second>00?)(?:[.,:](?P<fraction>0+))?)?"
     r"(?:\s?(?P<half>[AaPp])\.? ?[Mm]\.?)?"
 )
-_ZONE = r"(?: ?(?P<zone>Z|[A-Z]{2,3}[TZC]))?(?: ?(?P<east>[-+])(?P<zone_hour>00?):?(?P<zone_minute>00)?)?"
+_ZONE = (
+    r"(?: ?(?P<zone>Z|[A-Z]{2,3}[TZC]))?"
+    r"(?: ?(?P<east>[-+])(?P<zone_hour>00?):?(?P<zone_minute>00)?)?"
+)
 _WEEKDAY = r"(?:[^\W\d_]{2,10}\.?,? )?"
 _DATES = (
     r"(?P<year>0000)[-/.:年] ?(?P<month>00?)[-/.:月] ?(?P<day>00?)[日.]?",
@@ -60,6 +63,8 @@ _SPELLINGS = (
     rf"{_WEEKDAY}{_NAME} +(?P<day>00?) {_CLOCK}{_ZONE} (?P<year>0000)",
     rf"(?P<days>0+) days?,? {_CLOCK}",
 )
+# Every spelling above has one of these.
+_TELLTALE = re.compile(r"0[-/:T_年]0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
 _SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
 
 
@@ -95,7 +100,7 @@ def read_stamps(joined: bytes) -> Fields:
 @lru_cache(maxsize=1024)
 def _match(shape: str) -> re.Match[str] | None:
     # Most cells are words or plain numbers, which need not wait for the patterns to compile.
-    if len(shape) > _LONGEST_STAMP or shape.count("0") < 3:
+    if len(shape) > _LONGEST_STAMP or shape.count("0") < 3 or not _TELLTALE.search(shape):
         return None
     for spelling in _SPELLINGS:
         match = re.fullmatch(spelling, shape)
@@ -109,7 +114,7 @@ def _month(name: str) -> int:
     return next((number for number, found in enumerate(known, 1) if found), 0)
 
 
-def _read_shape(match: re.Match[str], digits: np.ndarray) -> Fields:
+def _read_shape(match: re.Match[str], digits: Bytes) -> Fields:
     """`digits` is (bytes of the shape, cells)."""
     parts = {field: text for field, text in match.groupdict().items() if text}
     fields: Fields = {}

@@ -62,7 +62,7 @@ def decode(data: bytes, encoding: str | None) -> Text:
 
 
 def _exact_codec(encoding: str, data: bytes) -> str:
-    """The codec that neither drops nor adds a byte order mark, so that text goes back as it came."""
+    """The codec that neither drops nor adds a byte order mark."""
     name = codecs.lookup(encoding).name.removesuffix("-sig")
     if name not in _BYTE_ORDERS:
         return name

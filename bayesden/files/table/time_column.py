@@ -1,27 +1,29 @@
-"""Which columns tell the time, and what their values mean."""
+"""Which columns tell the time."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.dates import compact_fields, to_seconds
-from bayesden.files.table.grid import Misplaced
 from bayesden.files.table.kinds import Kind
-from bayesden.files.table.reader import Table
-from bayesden.files.table.spelling import NotANumber
-from bayesden.files.table.stamps import Fields, is_stamp, read_stamps
-from bayesden.files.table.units import DAY, YEAR, is_unit, seconds_in, split_unit, words
+from bayesden.files.table.reader import ReadColumns, Table
+from bayesden.files.table.spelling import read_number
+from bayesden.files.table.stamps import is_stamp, read_stamps
+from bayesden.files.table.units import is_unit, seconds_in, split_unit, words
+
+# Columns that tell one time between them, such as a date and a time of day.
+Group: TypeAlias = tuple[int, ...]
 
 # A column with one of these as its whole name is the time, even if its rows are out of order.
 _TIME = re.compile(
     r"(?:date|elapsed|unix|system|rel|relative)? ?time ?(?:stamp)?s?|date|datum|(?:uhr)?zeit"
-    r"|zeitstempel|temps|tiempo|tempo|tijd|tid|czas|aika|fecha|время|时间|時間|時刻"
+    r"|zeitstempel|temps|tiempo|tijd|tid|czas|aika|fecha|время|时间|時間|時刻"
 )
 # One with such a word in its name is the time if it also runs one way.
-_TIMELIKE = re.compile(r".*time.*|.*zeit.*|date|t|ts|elapsed|epoch|unix|utc|clock|ticks?|m?jd")
+_TIMELIKE = re.compile(
+    r".*time.*|.*zeit.*|date|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd"
+)
 _CALENDAR_COLUMNS = {
     "year": "year yr yyyy yy jahr",
     "month": "month mon mo monat",
@@ -30,99 +32,75 @@ _CALENDAR_COLUMNS = {
     "minute": "minute min mn",
     "second": "second sec ss sekunde",
 }
-# Seconds since 1970 from 1985 to 2100. Smaller numbers are as likely a device's time since boot.
-_EPOCH_SECONDS = (4.7e8, 4.1e9)
-# A spreadsheet's days since 1900, from 1927 to 2119.
-_SERIAL_DAYS = (1e4, 8e4)
 # This share of a time column's steps go the same way.
 _ONE_WAY_SHARE = 0.9
+# An axis has this share of its steps near the usual one; the rest may be gaps.
+_EVEN_SHARE = 0.7
+# Stamps jitter, but a column with a name of its own may be a rising signal, and must be exact.
+_UNNAMED_JITTER, _NAMED_JITTER = 0.35, 0.02
 
 
-class Clock(NamedTuple):
-    """Time as some columns give it. `unit` is in seconds, and None where the table does not say.
-
-    A clock that is not `timed` only counts rows, and so shows their order and which are missing.
-    """
-
-    columns: tuple[int, ...]
-    values: Floats
-    unit: float | None
-    reading: str = ""
-    timed: bool = True
-
-
-def time_columns(table: Table, numbers: dict[int, Floats]) -> list[tuple[int, ...]]:
-    """The columns, or groups of them, that may be the time, from the likeliest down.
-
-    `numbers` holds the numeric columns that have been read, and gains those read here.
-    """
-    stamped = [at for at in range(len(table.names)) if table.kind(at) is Kind.STAMP]
+def time_groups(table: Table, numbers: ReadColumns) -> list[Group]:
+    """The columns that their names or contents mark as time, from the likeliest down."""
     numeric = table.numeric_columns()
-    parts = _calendar_columns(table, numeric)
-    named = [
-        at
-        for at in numeric
-        if at not in parts.values() and _is_named_time(table, at, numbers, len(numeric + stamped))
-    ]
-    groups = list(_with_dates(table, stamped, named))
-    if parts:
-        groups.insert(0, tuple(parts.values()))
-    return groups + [(at,) for at in named if not any(at in group for group in groups)]
-
-
-def even_column(table: Table, numbers: dict[int, Floats]) -> int | None:
-    """A column that rises in even steps, whatever its name: the first, or any if none is named."""
-    numeric = table.numeric_columns()
-    for at in numeric[: 0 if len(numeric) < 2 else 1 if table.header.row is not None else None]:
-        if at in numbers and len(steps := _steps(numbers[at])) > 1:
-            usual = np.median(steps)
-            even = np.mean(np.abs(steps - usual) < 0.35 * abs(usual))
-            if even >= 0.7 and (np.sign(steps) == np.sign(usual)).all():
-                return at
-    return None
-
-
-def group_of(table: Table, column: int) -> tuple[int, ...]:
-    """The column that the user named, with the date or time of day that completes it."""
     stamped = [at for at in range(len(table.names)) if table.kind(at) is Kind.STAMP]
-    return next((group for group in _with_dates(table, stamped, []) if column in group), (column,))
+    alone = len(numeric + stamped) == 1
+    parts = calendar_columns(table, numeric)
+    named = [at for at in numeric if _is_named_time(table, at, numbers, alone)]
+    fields = {at: _typical_fields(table, at) for at in stamped}
+    dates = [at for at in stamped if "minute" not in fields[at]]
+    dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
+    clocks: list[Group] = [(at,) for at in stamped if not fields[at] & {"year", "one"}]
+    clocks += [tuple(parts.values())] if "hour" in parts else []
+    if "year" in parts:
+        joined = (*parts.values(), *(clocks[0] if clocks and "hour" not in parts else ()))
+    elif dates and clocks:
+        joined = (dates[0], *clocks[0])
+    else:
+        joined = tuple(parts.values()) if len(parts) > 1 else ()
+    singles: list[Group] = [(at,) for at in stamped + named if at not in joined]
+    return [joined, *singles] if joined else singles
 
 
-def read_clock(
-    table: Table, group: tuple[int, ...], numbers: dict[int, Floats], named: bool
-) -> Clock:
-    """`named` says that the columns are known to be time, and are not merely even."""
-    if len(group) == 1 and table.kind(group[0]) is not Kind.STAMP:
-        return _numeric_clock(table, group[0], read_once(table, group[0], numbers), named)
-    fields: Fields = {}
-    parts = {at: field for field, at in _calendar_columns(table, list(group)).items()}
-    for at in group:
-        if table.kind(at) is Kind.STAMP:
-            fields |= _stamp_fields(table, at)
-        elif at in parts:
-            fields[parts[at]] = read_once(table, at, numbers)
-        else:
-            fields |= compact_fields(read_once(table, at, numbers)) or {}
-    seconds, reading = to_seconds(fields)
-    return Clock(group, seconds, 1.0, reading)
+def even_groups(table: Table, numbers: ReadColumns) -> list[Group]:
+    """Columns that run in even steps, whatever their names: leading ones, or any with no name."""
+    numeric = table.numeric_columns()
+    found: list[Group] = []
+    for at in numeric:
+        jitter = _UNNAMED_JITTER if is_anonymous(table, at) else _NAMED_JITTER
+        if _may_run_one_way(table, at) and _is_even(numbers[at], jitter):
+            found.append((at,))
+        elif table.header.row is not None:
+            break
+    # Something must remain to be denoised.
+    return found[: len(numeric) - 1]
 
 
-def read_once(table: Table, column: int, numbers: dict[int, Floats]) -> Floats:
-    if column not in numbers:
-        numbers[column] = table.numbers(column)
-    return numbers[column]
+def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
+    """Those of `columns` named year, month and so on down, or else hour and so on down."""
+    names = {table.header.labels[at].casefold(): at for at in reversed(columns)}
+    found = {
+        field: names[name]
+        for field, spellings in _CALENDAR_COLUMNS.items()
+        for name in spellings.split()
+        if name in names and _is_whole(table, names[name], field)
+    }
+    fields = list(_CALENDAR_COLUMNS)
+    run = fields[0 if {"year", "month"} <= set(found) else fields.index("hour") :]
+    length = next((at for at, field in enumerate(run) if field not in found), len(run))
+    return {field: found[field] for field in run[:length]}
 
 
-def _steps(values: Floats) -> Floats:
-    return np.diff(np.clip(values[~np.isnan(values)], -1e300, 1e300))
-
-
-def _bare_name(table: Table, column: int) -> str:
+def bare_name(table: Table, column: int) -> str:
     return " ".join(words(split_unit(table.header.labels[column])[0]))
 
 
-def _time_unit(table: Table, column: int) -> float | None:
-    """From `(ms)`, a row of units, `millis` or `seconds_elapsed`."""
+def is_anonymous(table: Table, column: int) -> bool:
+    return bare_name(table, column) in ("", "x", "x value", "x axis")
+
+
+def time_unit(table: Table, column: int) -> float | None:
+    """In seconds, from `(ms)`, a row of units, `millis` or `seconds_elapsed`."""
     label, unit = table.header.labels[column], table.unit(column)
     if is_unit(unit):
         return seconds_in(unit)
@@ -130,98 +108,44 @@ def _time_unit(table: Table, column: int) -> float | None:
     return next(filter(None, map(seconds_in, spelled)), None)
 
 
-def _is_named_time(table: Table, column: int, numbers: dict[int, Floats], others: int) -> bool:
-    name, unit = _bare_name(table, column), table.unit(column)
+def _is_whole(table: Table, column: int, field: str) -> bool:
+    """`min` with fractions is a minimum, and no minute."""
+    return field == "second" or all(cell.isdecimal() for cell in table.sample(column))
+
+
+def _typical_fields(table: Table, column: int) -> set[str]:
+    return set(read_stamps(max(filter(is_stamp, table.sample(column)), key=len).encode()))
+
+
+def _is_named_time(table: Table, column: int, numbers: ReadColumns, alone: bool) -> bool:
+    name, unit = bare_name(table, column), table.unit(column)
     timelike = any(_TIMELIKE.fullmatch(word) for word in words(f"{name} {unit}"))
-    if not _time_unit(table, column) and (not timelike or is_unit(unit)):
+    if not time_unit(table, column) and (not timelike or is_unit(unit)):
         return False
     if _TIME.fullmatch(name):
         return True
-    steps = _steps(read_once(table, column, numbers))
+    steps = _steps(numbers[column])
     forward, back = (steps > 0).sum(), (steps < 0).sum()
-    one_way = max(forward, back) >= _ONE_WAY_SHARE * (forward + back) > 0
+    if alone or not max(forward, back) >= _ONE_WAY_SHARE * (forward + back) > 0:
+        return False
     # T is more often a temperature, which may well rise throughout, but not in even steps.
-    if one_way and table.header.labels[column] == "T":
-        return bool(np.mean(np.abs(steps / np.median(steps[steps != 0]) - 1) < 0.1) > 0.7)
-    return bool(one_way) and others > 1
+    return table.header.labels[column] != "T" or _is_even(numbers[column], _NAMED_JITTER)
 
 
-def _calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
-    """Year, month, day and so on, where each has a column of its own."""
-    names = {table.header.labels[at].casefold(): at for at in reversed(columns)}
-    found = {
-        field: names[name]
-        for field, spellings in _CALENDAR_COLUMNS.items()
-        for name in spellings.split()
-        if name in names
-    }
-    fields = list(_CALENDAR_COLUMNS)
-    run = fields[0 if "year" in found else 3 :]
-    run = run[: next((at for at, field in enumerate(run) if field not in found), len(run))]
-    return {field: found[field] for field in run} if len(run) > 1 else {}
+def _may_run_one_way(table: Table, column: int) -> bool:
+    """Judged by a few cells, so that a column which the user left out need not be read."""
+    decimal = table.spelling(column).decimal
+    values = [number[0] for cell in table.sample(column) if (number := read_number(cell, decimal))]
+    return values in (sorted(values), sorted(values, reverse=True))
 
 
-def _with_dates(table: Table, stamped: list[int], named: list[int]) -> Iterator[tuple[int, ...]]:
-    """Each column of stamps, with a column of dates joined to the first of times of day."""
-    fields = {at: set(read_stamps(_typical_stamp(table, at))) for at in stamped}
-    dates = [at for at in stamped if "minute" not in fields[at]]
-    dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
-    clocks = [at for at in stamped if not fields[at] & {"year", "one"}]
-    joined = (dates[0], clocks[0]) if dates and clocks else ()
-    if joined:
-        yield joined
-    yield from ((at,) for at in stamped if at not in joined)
+def _is_even(values: Floats, jitter: float) -> bool:
+    steps = _steps(values)
+    if len(steps) < 2 or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    usual = np.median(steps)
+    return bool(np.mean(np.abs(steps - usual) < jitter * abs(usual)) >= _EVEN_SHARE)
 
 
-def _typical_stamp(table: Table, column: int) -> bytes:
-    return max(filter(is_stamp, table.sample(column)), key=len).encode()
-
-
-def _stamp_fields(table: Table, column: int) -> Fields:
-    fields: Fields = {}
-    for batch, joined in table.cells.column(table.rows, column):
-        try:
-            part = read_stamps(joined)
-        except NotANumber as stray:
-            raise table.cell_error(
-                batch.start + stray.position, column, "is not a date or a time"
-            ) from None
-        for field, values in part.items():
-            if field not in fields:
-                fields[field] = np.full(table.row_count, np.nan, values.dtype)
-            fields[field][batch] = values
-    return fields
-
-
-def _numeric_clock(table: Table, column: int, values: Floats, named: bool) -> Clock:
-    known = values[~np.isnan(values)]
-    if not len(known):
-        raise Misplaced(0, "begins a column with no times in it", "choose another --time-column")
-    name, unit = _bare_name(table, column), _time_unit(table, column)
-    is_date = bool(re.search("date|datum|day|month|fecha", name))
-    low, high = known.min(), known.max()
-    if (low > 1e7 or is_date) and unit in (None, DAY, YEAR / 12):
-        if fields := compact_fields(values):
-            return Clock((column,), to_seconds(fields).seconds, 1.0, "compact dates")
-    if unit:
-        return Clock((column,), values, unit)
-    for unit, unit_name in ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")):
-        if _EPOCH_SECONDS[0] < low * unit and high * unit < _EPOCH_SECONDS[1]:
-            return Clock((column,), values, unit, f"{unit_name} since 1970")
-    if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1] and (is_date or _is_in_days(known)):
-        return Clock((column,), values, DAY, "a spreadsheet's days")
-    if is_date and low > 1000 and high < 2200:
-        return Clock((column,), values, YEAR, "years")
-    if name in ("jd", "mjd"):
-        return Clock((column,), values, DAY)
-    counts = not (known % 1).any() and np.median(np.abs(np.diff(known, append=known[-1] + 1))) == 1
-    anonymous = name == "x" or not table.header.labels[column]
-    return Clock((column,), values, None, timed=named or (anonymous and not counts))
-
-
-def _is_in_days(known: Floats) -> bool:
-    """Whether the step is a whole number of seconds, as a fraction of a day that no one would type."""
-    step = float(np.median(np.abs(np.diff(known)))) if len(known) > 1 else 0.0
-    seconds = step * DAY
-    whole = round(seconds) in (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600)
-    return whole and abs(seconds / round(seconds) - 1) < 1e-3
+def _steps(values: Floats) -> Floats:
+    return np.diff(np.clip(values[~np.isnan(values)], -1e300, 1e300))

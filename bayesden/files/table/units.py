@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 DAY = 86400.0
 # The Julian year, as in decimal years of astronomy and climate records.
@@ -63,6 +64,7 @@ def is_unit(label: str) -> bool:
     return bool(_BRACKETED.match(label) or _PHYSICAL_UNIT.fullmatch(first) or seconds_in(first))
 
 
+@lru_cache(maxsize=1024)
 def split_unit(label: str) -> tuple[str, str]:
     """`Speed (m/s)`, `speed_rpm`, `U/mV` and `t in s` as a name and a unit, which may be empty."""
     label = normal(label)

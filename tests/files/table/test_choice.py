@@ -1,0 +1,73 @@
+"""Which columns are denoised."""
+
+import numpy as np
+import pytest
+
+from bayesden.errors import BayesdenError, UsageError
+from tests.files.table.samples import CLEAN, ROWS, A, B, body, signals_of, with_line, written
+
+COUNTS = np.rint(10 * A).astype(int)
+STEPS = np.arange(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_signal"),
+    [
+        ("adc", COUNTS, True),
+        ("counts", abs(COUNTS), True),
+        ("Run 2", COUNTS, True),
+        ("valve (V)", STEPS % 2, True),
+        ("level_mV", STEPS // 30, True),
+        ("setting", 0.5 + STEPS // 30, True),
+        ("T", 20 + STEPS + A / 20, True),
+        ("Response time (ms)", 300 + B, True),
+        ("min", B, True),
+        ("valve", STEPS % 2, False),
+        ("valve", (STEPS % 2).astype(float), False),
+        ("packet", (250 + STEPS) % 256, False),
+        ("sensor_id", abs(COUNTS), False),
+        ("device", 100 + STEPS // 20, False),
+        ("gain", 7 + 0 * STEPS, False),
+        ("site", ["north"] * ROWS, False),
+        ("spare", [""] * ROWS, False),
+        ("uptime_ms", 20 * STEPS, False),
+    ],
+)
+def test_signals_are_told_from_labels(name, values, is_signal):
+    signals = signals_of(f"time,a,{name}\n" + body("{t},{a},{n}", n=values))
+    assert signals.names == ["a", name][: 1 + is_signal]
+
+
+def test_a_column_that_is_seldom_filled_is_still_a_signal():
+    rows = [f"{at},{at % 7}.5,{'2.5' if at in (1234, 1500) else ''}\n" for at in range(3000)]
+    assert signals_of("time,a,b\n" + "".join(rows)).names == ["a", "b"]
+
+
+def test_a_constant_alone_is_the_signal():
+    np.testing.assert_array_equal(signals_of("v\n" + "7.0\n" * 100).samples, np.full((1, 100), 7))
+
+
+def test_columns_left_alone_are_named_with_the_reason():
+    signals = signals_of("time,a,on,site\n" + body("{t},{a},{n},north", n=STEPS % 2))
+    assert "left as they were: on (a 0/1 flag), site (text)" in signals.notes
+
+
+def test_flags_alone_need_columns():
+    text = "time,on\n" + body("{t},{n}", n=STEPS % 2)
+    with pytest.raises(BayesdenError, match=r"only on \(a 0/1 flag\); name one with --columns"):
+        signals_of(text)
+    assert signals_of(text, columns=["on"]).names == ["on"]
+
+
+def test_chosen_columns_keep_their_order_and_others_may_hold_anything():
+    text = with_line("time,a,b,c\n" + body("{t},{a},{b},1.5"), 9, f"0.14,{A[7]},{B[7]},oops")
+    np.testing.assert_array_equal(signals_of(text, columns=["B", "2"]).samples, [B, A])
+    with pytest.raises(UsageError):
+        signals_of(CLEAN, columns=["a"], time_column="a")
+
+
+def test_a_fill_value_is_a_gap_unless_readings_come_near_it():
+    signals = signals_of(with_line(CLEAN, 9, "0.14,-9999,20"))
+    assert np.isnan(signals.samples[0, 7]) and "-9999" in signals.warnings[0]
+    assert b",-9999," in written(signals, np.ones((2, ROWS)))
+    assert not np.isnan(signals_of("v\n-999\n-1200\n300\n").samples).any()
