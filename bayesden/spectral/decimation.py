@@ -61,6 +61,6 @@ class Decimation:
         return (halves[:-1, : self.run] + halves[1:, self.run :]).ravel()
 
     def up(self, samples: Floats, out: Floats) -> None:
-        """From n + 1 runs to n spans, over `factor`. The two ways together lose a span at each end."""
+        """From n + 1 runs to n spans, over `factor`. Both ways together lose a span at each end."""
         runs = samples.reshape(-1, self.run)
         np.matmul(np.hstack([runs[1:], runs[:-1]]), self.shifts, out=out.reshape(-1, self.span))

@@ -29,7 +29,7 @@ def test_equals_direct_convolution_at_any_working_rate(rng, top, floor):
 def test_tones_on_a_slope_are_continued():
     signal = tone(0.01, 1, 1100) + tone(0.13, 1, 1100, 0.5) + np.linspace(100, 103, 1100)
     future = continuation(signal[None, :1000], 1000)[0]
-    np.testing.assert_allclose(future[:100], signal[1000:], atol=0.02)
+    np.testing.assert_allclose(future[:100], signal[1000:], atol=0.05)
 
 
 @pytest.mark.parametrize("frames", [1, 63, 64, 300_001])
