@@ -1,6 +1,5 @@
 """The adaptive prior for sensor series: the noise, the columns' pieces put together, the report."""
 
-
 import numpy as np
 
 from bayesden.arrays import Floats

@@ -1,0 +1,65 @@
+"""Whether a tracked set of harmonics is mains hum, and not a note, a tone or chance."""
+
+import numpy as np
+
+from bayesden.arrays import Complexes, Floats, Mask
+from bayesden.noise.hum.amplitudes import (
+    FRAMES_PER_DEGREE,
+    TINY,
+    moving_sum,
+    quiet_weights,
+    steady_amplitudes,
+)
+from bayesden.noise.hum.comb import rotations
+from bayesden.noise.hum.track import Track
+from bayesden.spectral.bins import bin_energies
+
+# Hum lies within this many Hz of the mains. The nearest notes of the scale are 1 Hz away or more.
+_TOLERANCE = 0.75
+# Its frequency changes by less than this, in Hz/s. A track that joins up repeated notes swerves.
+_MOST_SWERVE = 0.3
+# Hum lasts this long without a break, or for this share of a shorter signal; notes seldom do.
+SHORTEST_SECONDS, _SHORTEST_SHARE = 4.0, 0.8
+# A harmonic must stand this far above the spectrum within this many Hz of it.
+_PROMINENCE, _NEARBY = 60.0, 4.0
+# Over about half a second, its weaker moments reach this share of its stronger ones.
+_STEADINESS, _STEADY_REACH = 0.45, 6
+# Hum has one of these lowest harmonics, and not only multiples of the third or a higher one.
+_LOWEST_ORDERS, _WIDEST_SPACING = 5, 2
+
+
+def hum_strength(lines: Complexes, usable: Mask, track: Track, frame_rate: float) -> float:
+    """How clearly the track is that of hum; 0 if it could be anything else."""
+    if not _moves_like_mains(track, frame_rate):
+        return 0
+    orders = np.arange(1, lines.shape[1] + 1)
+    still = lines * rotations(orders, -track.phase)
+    weights = quiet_weights(still, usable & track.on)
+    prominence = _prominence(still, weights, frame_rate)
+    local = np.abs(moving_sum(weights * still, _STEADY_REACH))
+    local /= np.maximum(moving_sum(weights, _STEADY_REACH), TINY)
+    weak, strong = np.quantile(local[..., track.on], (0.2, 0.8), axis=2)
+    clear = (prominence > _PROMINENCE) & (weak > _STEADINESS * strong)
+    found = orders[clear.any(axis=0)]
+    if not len(found) or found[0] > _LOWEST_ORDERS or np.gcd.reduce(found) > _WIDEST_SPACING:
+        return 0
+    return float(np.log(prominence[clear]).sum())
+
+
+def _moves_like_mains(track: Track, frame_rate: float) -> bool:
+    changes = np.flatnonzero(np.diff(track.on, prepend=False, append=False))
+    longest = (changes[1::2] - changes[::2]).max()
+    offsets = track.offsets(frame_rate)
+    return bool(
+        longest >= min(SHORTEST_SECONDS * frame_rate, _SHORTEST_SHARE * len(track.on))
+        and abs(np.median(offsets[track.on])) <= _TOLERANCE
+        and np.median(np.abs(np.gradient(offsets))[track.on]) * frame_rate <= _MOST_SWERVE
+    )
+
+
+def _prominence(still: Complexes, weights: Floats, frame_rate: float) -> Floats:
+    amplitudes, ratios = steady_amplitudes(still, weights)
+    nearby = np.abs(np.fft.fftfreq(still.shape[2], 1 / frame_rate)) <= _NEARBY
+    around = bin_energies(np.fft.fft(weights * (still - amplitudes))[..., nearby])
+    expected = np.log(2) * FRAMES_PER_DEGREE * (weights.sum(axis=2) + TINY)
+    return ratios / np.maximum(np.median(around, axis=2) / expected, 1)
