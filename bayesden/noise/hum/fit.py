@@ -9,8 +9,8 @@ from bayesden.noise.hum.amplitudes import (
     moving_amplitudes,
 )
 from bayesden.noise.hum.comb import Comb, rotations
-from bayesden.noise.hum.track import Track, follow
-from bayesden.noise.hum.verdict import hum_strength
+from bayesden.noise.hum.track import Track, refine, search
+from bayesden.noise.hum.verdict import is_hum
 from bayesden.spectral.gaps import bridge_gaps
 
 # The phase is followed on this many harmonics. More are then fitted, and many more if the top
@@ -32,16 +32,18 @@ class Hum:
 
 def fit_hum(samples: Block, rate: float, candidates: tuple[float, ...]) -> Hum | None:
     bridged = bridge_gaps(samples)
-    best: tuple[float, Comb, Track, Mask] | None = None
+    leads = []
     for mains in candidates:
         comb = Comb.for_mains(mains, rate)
         usable = _usable(samples, comb, has_gaps=bridged is not samples)
         lines, _ = _unit_lines(comb, bridged, _TRACKED)
-        track = follow(lines, usable, comb.frame_rate)
-        strength = hum_strength(lines, usable, track, comb.frame_rate) if track else 0
-        if track and strength > (best[0] if best else 0):
-            best = strength, comb, track, usable
-    return _rebuild(bridged, *best[1:]) if best else None
+        if found := search(lines, usable, comb.frame_rate):
+            leads.append((*found, comb, lines, usable))
+    for _, rough, comb, lines, usable in sorted(leads, key=lambda lead: -lead[0]):
+        track = refine(rough, lines, usable)
+        if track and is_hum(lines, usable, track, comb.frame_rate):
+            return _rebuild(bridged, comb, track, usable)
+    return None
 
 
 def _usable(samples: Block, comb: Comb, has_gaps: bool) -> Mask:

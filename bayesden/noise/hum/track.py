@@ -27,9 +27,11 @@ _DRIFT = 0.06
 _CHANCE_SCORE, _MOST_COHERENT = 3.0, 0.97
 # Under this score in its best windows, a stretch is not worth fitting.
 _LEAST_SCORE = 2.0
+# At first the hum is taken to be on where the score is this share of its high values.
+_ON_SHARE = 0.2
 # The phase is a sum of this many sines a frame, under priors of these strengths, in rad².
 _SINES_PER_FRAME, _PHASE_VARIANCES = 0.12, np.logspace(-4, 3, 8)
-_ROUNDS = 5
+_ROUNDS = 4
 # Log-likelihood that switching on or off costs, and the most that one frame can offer.
 _SWITCH_COST, _FRAME_LIMIT = 25.0, 6.0
 
@@ -45,12 +47,9 @@ class Track:
         return np.gradient(self.phase) * frame_rate / (2 * np.pi)
 
 
-def follow(lines: Complexes, usable: Mask, frame_rate: float) -> Track | None:
-    """`lines` is (channels, harmonics from the first, frames). None if none is coherent."""
+def refine(track: Track, lines: Complexes, usable: Mask) -> Track | None:
+    """Fits phase, amplitudes and variances in turn. None if no harmonic stays significant."""
     weights = usable / variances(lines, usable)
-    track = _search(lines, weights, frame_rate)
-    if track is None:
-        return None
     orders = np.arange(1, lines.shape[1] + 1)
     phase, on = track.phase, track.on
     for _ in range(2):
@@ -70,8 +69,12 @@ def follow(lines: Complexes, usable: Mask, frame_rate: float) -> Track | None:
     return Track(phase, on) if on.any() else None
 
 
-def _search(lines: Complexes, weights: Floats, frame_rate: float) -> Track | None:
-    """The path through time and frequency along which the harmonics are most coherent."""
+def search(lines: Complexes, usable: Mask, frame_rate: float) -> tuple[float, Track] | None:
+    """The path through time and frequency along which the harmonics are most coherent; its score.
+
+    `lines` is (channels, harmonics from the first, frames).
+    """
+    weights = usable / variances(lines, usable)
     _, harmonics, frames = lines.shape
     window = min(_WINDOW, frames)
 
@@ -95,7 +98,8 @@ def _search(lines: Complexes, weights: Floats, frame_rate: float) -> Track | Non
     centres = np.arange(len(path)) * _WINDOW_STEP + window / 2
     offsets = np.interp(np.arange(frames), centres, _OFFSETS[path])
     along = np.interp(np.arange(frames), centres, scores[np.arange(len(path)), path])
-    return Track(2 * np.pi * np.cumsum(offsets) / frame_rate, along >= np.quantile(along, 0.9) / 5)
+    on = along >= _ON_SHARE * np.quantile(along, 0.9)
+    return float(along.mean()), Track(2 * np.pi * np.cumsum(offsets) / frame_rate, on)
 
 
 @lru_cache(maxsize=4)
@@ -134,6 +138,8 @@ def _on_or_off(still: Complexes, amplitudes: Complexes, variance: Floats, usable
     # With heavy tails, a frame that neither state explains counts for little.
     odds = np.log((bin_energies(still) + variance) / (bin_energies(still - amplitudes) + variance))
     evidence = (odds * usable).sum(axis=(0, 1)).clip(-_FRAME_LIMIT, _FRAME_LIMIT)
+    if (np.minimum(evidence, 0).sum() > -_SWITCH_COST) and evidence.sum() > 0:
+        return np.ones(len(evidence), bool)
     # Viterbi for two states needs only the lead of one over the other.
     leads, lead = [], 0.0
     for gained in evidence.tolist():

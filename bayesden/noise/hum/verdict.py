@@ -28,10 +28,9 @@ _STEADINESS, _STEADY_REACH = 0.45, 6
 _LOWEST_ORDERS, _WIDEST_SPACING = 5, 2
 
 
-def hum_strength(lines: Complexes, usable: Mask, track: Track, frame_rate: float) -> float:
-    """How clearly the track is that of hum; 0 if it could be anything else."""
+def is_hum(lines: Complexes, usable: Mask, track: Track, frame_rate: float) -> bool:
     if not _moves_like_mains(track, frame_rate):
-        return 0
+        return False
     orders = np.arange(1, lines.shape[1] + 1)
     still = lines * rotations(orders, -track.phase)
     weights = quiet_weights(still, usable & track.on)
@@ -41,9 +40,9 @@ def hum_strength(lines: Complexes, usable: Mask, track: Track, frame_rate: float
     weak, strong = np.quantile(local[..., track.on], (0.2, 0.8), axis=2)
     clear = (prominence > _PROMINENCE) & (weak > _STEADINESS * strong)
     found = orders[clear.any(axis=0)]
-    if not len(found) or found[0] > _LOWEST_ORDERS or np.gcd.reduce(found) > _WIDEST_SPACING:
-        return 0
-    return float(np.log(prominence[clear]).sum())
+    return bool(
+        len(found) and found[0] <= _LOWEST_ORDERS and np.gcd.reduce(found) <= _WIDEST_SPACING
+    )
 
 
 def _moves_like_mains(track: Track, frame_rate: float) -> bool:
