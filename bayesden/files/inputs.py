@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.outputs import writing
+from bayesden.files.outputs import temporary_copy, writing
 
 # Tables are held in memory, at several times their size on disk.
 MAX_TABLE_BYTES = 2 << 30
@@ -96,10 +96,8 @@ class Input:
         """Turn a pipe, of which nothing is released yet, into a temporary file."""
         if self.size is not None:
             return
-        import tempfile
-
-        with writing(f"a copy of {self.name} in {tempfile.gettempdir()}"):
-            copy = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        copy, label = temporary_copy(self.name, self._cleanup)
+        with writing(label):
             while data := self.read(copy.tell(), _PIPE_BYTES):
                 copy.write(data)
                 self.release(copy.tell())

@@ -6,7 +6,7 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO, Self, cast
 
 from bayesden.errors import BayesdenError, UsageError
@@ -76,6 +76,17 @@ def writing(name: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise BayesdenError(f"cannot be written: {error.strerror or error}", file=name) from error
+
+
+def temporary_copy(name: str, cleanup: ExitStack) -> tuple[BinaryIO, str]:
+    """A nameless file to hold what passes through the pipe `name`, and what to call it."""
+    import tempfile
+
+    with writing(f"a copy of {name}"):
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    # After a full disk, closing the buffer would fail again and hide the first error.
+    cleanup.callback(lambda: file.raw.close())
+    return file, f"a copy of {name} in {tempfile.gettempdir()}"
 
 
 class Outputs:

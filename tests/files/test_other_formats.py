@@ -44,11 +44,12 @@ def converted(source, extension):
 
 
 @pytest.mark.parametrize(("format", "sample_format"), LOSSLESS)
-def test_lossless_formats_read_back_as_stored(tmp_path, rng, format, sample_format):
-    samples = rng.uniform(-1.1, 1.1, (1002, 2))
+@pytest.mark.parametrize("channels", [1, 2])
+def test_lossless_formats_read_back_as_stored(tmp_path, rng, format, sample_format, channels):
+    samples = rng.uniform(-1.1, 1.1, (1001, channels))
     path = tmp_path / f"out.{format}"
     stored = write(path, samples, sample_format=sample_format).stored(samples.T).T
-    assert np.array_equal(soundfile.read(path)[0], stored)
+    assert np.array_equal(soundfile.read(path, always_2d=True)[0], stored)
     assert np.array_equal(read(path)[0], stored)
     copy(path, tmp_path / "unnamed")
     assert (tmp_path / "unnamed").read_bytes() == path.read_bytes()
@@ -214,6 +215,7 @@ def test_float_to_flac_warns_of_the_loss(tmp_path):
         ("out.mp3", 48000, 3, "at most 2 channels"),
         ("out.flac", 48000, 9, "at most 8 channels"),
         ("out.flac", 1_000_000, 1, "rates up to"),
+        ("out.flac", 100_001, 1, "multiples of 10"),
         ("out.ogg", 384_000, 1, "rates up to"),
     ],
 )
@@ -271,3 +273,14 @@ def test_any_damage_gives_samples_or_our_error(tmp_path, rng, format):
         except BayesdenError:
             errors += 1
     assert errors
+
+
+@pytest.mark.parametrize("format", ["mp3", "ogg", "opus", "aiff", "caf", "wav"])
+def test_basic_tags_pass_between_formats(tmp_path, format):
+    tags = {"title": "Größe " * 40, "artist": "東京", "comment": "Take 2"}
+    with soundfile.SoundFile(tmp_path / "in.flac", "w", RATE, 1) as sound:
+        for tag, text in tags.items():
+            setattr(sound, tag, text)
+        sound.write(tones(5000, 1))
+    copy(converted(tmp_path / "in.flac", format), tmp_path / f"again.{format}")
+    assert read(tmp_path / f"again.{format}")[1].tags == tags

@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import wav_writer
+from bayesden.files.audio import open_audio_writer, wav_writer
 from tests.files.audio_helpers import (
     chunk,
     copy,
@@ -170,3 +170,22 @@ def test_long_pipe_of_unknown_length(rng, monkeypatch, format, magic, warnings):
         samples, audio = read(name)
     assert np.array_equal(samples * 32768, pcm)
     assert audio.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("stored_as", "asked"),
+    [("ulaw", None), ("alaw", None), ("pcm24", "pcm16"), ("pcm16", "ulaw"), ("pcm16", "pcm24")],
+)
+def test_output_and_residual_add_up_to_the_input(tmp_path, rng, stored_as, asked):
+    write(tmp_path / "in.wav", rng.uniform(-0.9, 0.9, (500, 1)), sample_format=stored_as)
+    samples, like = read(tmp_path / "in.wav")
+    files, clean = (io.BytesIO(), io.BytesIO()), 0.3 * samples.T
+    shape = {"format": None, "rate": 8000, "channels": 1, "frames": 500, "like": like}
+    with (
+        open_audio_writer(files[0], "out", sample_format=asked, **shape) as output,
+        open_audio_writer(files[1], "rest", sample_format=asked, is_residual=True, **shape) as rest,
+    ):
+        output.write(clean)
+        rest.write(samples.T - output.stored(clean))
+    total = sum(soundfile.read(io.BytesIO(file.getvalue()))[0] for file in files)
+    assert np.array_equal(total, samples[:, 0])

@@ -30,6 +30,14 @@ def read_chunks(source: Input) -> list[bytes]:
     raise too_much_metadata(source.name)
 
 
+def with_true_length(header: bytes, frames: int, size: int) -> bytes:
+    """libsndfile counts the pad byte as a sample. Its header ends where the samples begin."""
+    mended = bytearray(header)
+    struct.pack_into(">I", mended, header.index(b"COMM") + 10, frames)
+    struct.pack_into(">I", mended, header.rindex(b"SSND") + 4, 8 + size)
+    return bytes(mended)
+
+
 def append_chunks(file: BinaryIO, start: int, chunks: list[bytes]) -> None:
     """Add to the finished AIFF that runs from `start` to the end of `file`."""
     file.write(bytes((file.seek(0, 2) - start) % 2) + b"".join(chunks))

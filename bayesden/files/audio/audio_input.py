@@ -26,7 +26,7 @@ class AudioInput:
     # A pipe's faults come to light only while it is read, so the list may grow.
     warnings: list[str]
     riff: Riff | None = None
-    # FLAC's blocks or AIFF's chunks, for an output of the same format.
+    # FLAC's blocks, AIFF's chunks or MP3's tag, for an output of the same format.
     metadata: list[bytes] = field(default_factory=list)
     # Title, artist and the like, under soundfile's names, for an output of another format.
     tags: dict[str, str] = field(default_factory=dict)

@@ -56,6 +56,17 @@ def choose_encoding(
     return (nearest, [], [change]) if like.encoding.bits > 24 else (nearest, [change], [])
 
 
+def residual_encoding(format: str, output: Encoding, like: AudioInput | None) -> Encoding:
+    """Fine enough to hold the difference between the input and an output of this encoding."""
+    if format in LOSSY_FORMATS:
+        return output
+    candidates = [output]
+    if like and like.encoding and (format != "flac" or like.encoding.name in _FLAC_SAMPLE_FORMATS):
+        candidates.append(like.encoding)
+    linear = [each if each.kind in ("pcm", "float") else ENCODINGS["pcm16"] for each in candidates]
+    return max(linear, key=lambda encoding: encoding.bits)
+
+
 def metadata_notes(format: str, like: AudioInput | None) -> list[str]:
     if like and like.riff and format not in ("wav", "rf64"):
         ids = {chunk.id for chunk in like.riff.before + like.riff.after} - _PLAIN_CHUNKS

@@ -18,6 +18,7 @@ from bayesden.files.audio.libsndfile import (
     VirtualFile,
     carrier,
 )
+from bayesden.files.audio.mp3 import ID3V1_BYTES
 from bayesden.files.audio.ogg import WAV_CHANNEL_PLACES
 from bayesden.files.inputs import Input
 
@@ -33,7 +34,6 @@ _LOSSLESS = {subtype: ENCODINGS[name] for name, subtype in SUBTYPES.items()} | {
 }
 # A read returns only when it is full, so a live pipe gets short ones.
 _PIPE_FRAMES = 8192
-_ID3V1_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class _SpanFile(VirtualFile):
 
     def _at(self, offset: int, count: int) -> bytes:
         span = self._span
-        if self.opening and span.told_size and self.position == self.size - _ID3V1_BYTES:
+        if self.opening and span.told_size and self.position == self.size - ID3V1_BYTES:
             return bytes(count)  # The MP3 decoder looks for a tag at the end that it was told.
         if offset >= span.end:
             return b""

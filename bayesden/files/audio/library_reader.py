@@ -53,6 +53,8 @@ class LibraryReader:
 
         link = self._link_at(start if wav or self._is_ogg else 0)
         self._is_mp3 &= link is not None
+        if self._is_mp3:
+            self._metadata = mp3.read_tag(source)
         if link is None and wav:
             size = struct.pack(f"{wav.riff.order}I", min(wav.end - wav.start, UNKNOWN_SIZE))
             link = Span(0, wav.end, patch_at=wav.start - 4, patch=size)

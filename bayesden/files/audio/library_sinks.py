@@ -3,7 +3,7 @@
 import os
 from typing import BinaryIO
 
-from bayesden.files.audio import flac, ogg
+from bayesden.files.audio import aiff, flac, ogg
 from bayesden.files.audio.libsndfile import VirtualFile
 from bayesden.files.outputs import writing
 
@@ -14,6 +14,7 @@ class Sink(VirtualFile):
     def __init__(self, file: BinaryIO, name: str) -> None:
         super().__init__(0)
         self.abandoned = False
+        self.frames = 0
         self.start = file.tell() if file.seekable() else None
         self.file, self.name = file, name
 
@@ -38,6 +39,19 @@ class Sink(VirtualFile):
             self.file.write(data)
             if self.start is None:
                 self.file.flush()
+
+
+class AiffSink(Sink):
+    """Mends the length each time that the header is written."""
+
+    def __init__(self, file: BinaryIO, name: str, frame_bytes: int) -> None:
+        super().__init__(file, name)
+        self._frame_bytes = frame_bytes
+
+    def _store(self, data: bytes) -> None:
+        if self.position == 0:
+            data = aiff.with_true_length(data, self.frames, self.frames * self._frame_bytes)
+        super()._store(data)
 
 
 class OggSink(Sink):

@@ -1,7 +1,6 @@
 """Writing every format but WAV, with libsndfile as the codec."""
 
 import shutil
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO
@@ -10,11 +9,11 @@ import numpy as np
 import soundfile
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import aiff
+from bayesden.files.audio import aiff, mp3
 from bayesden.files.audio.audio_input import AudioInput
 from bayesden.files.audio.encoder import Encoder
 from bayesden.files.audio.encoding import Encoding
-from bayesden.files.audio.library_sinks import FlacSink, OggSink, Sink
+from bayesden.files.audio.library_sinks import AiffSink, FlacSink, OggSink, Sink
 from bayesden.files.audio.libsndfile import (
     CONTAINERS,
     SUBTYPES,
@@ -24,7 +23,7 @@ from bayesden.files.audio.libsndfile import (
 )
 from bayesden.files.audio.ogg import WAV_CHANNEL_PLACES
 from bayesden.files.audio.riff import MAX_METADATA_BYTES
-from bayesden.files.outputs import writing
+from bayesden.files.outputs import temporary_copy, writing
 
 _CODECS = {"ogg": "VORBIS", "opus": "OPUS", "mp3": "MPEG_LAYER_III"}
 _MOST_CHANNELS = {"flac": 8, "mp3": 2, "ogg": 255, "opus": 255}
@@ -34,6 +33,7 @@ _RATES = {
 }
 # Above this, libsndfile's Vorbis encoder crashes where it should refuse.
 _HIGHEST_RATE = {"ogg": 200_000, "flac": 655_350}
+_FLAC_EXACT_RATES = 65_535
 _LARGEST_AIFF = (1 << 32) - MAX_METADATA_BYTES
 # A large Vorbis write overflows the stack.
 _FRAMES_PER_CALL = 1 << 14
@@ -61,16 +61,19 @@ class LibraryWriter:
         self._carrier, self._dtype = carrier(wanted)
         self.encoding = self._carrier if wanted.kind in ("pcm", "float") else wanted
         self._kept = like.metadata if like and like.format == format else []
+        tags = like.tags if like and not self._kept else {}
+        if format == "mp3":
+            file.write(b"".join(self._kept) + mp3.make_tag(tags))
+            tags = {}
         if format == "flac":
             self._sink: Sink = FlacSink(file, name, self._kept, frames)
         elif CONTAINERS[format] == "OGG":
             self._sink = OggSink(file, name)
-        elif file.seekable():
-            self._sink = Sink(file, name)
-        else:  # These formats go back to complete their headers.
-            with writing(tempfile.gettempdir()):
-                spool = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            self._sink = Sink(spool, f"a copy of {name} in {tempfile.gettempdir()}")
+        else:
+            # These formats go back to complete their headers, which a pipe does not allow.
+            store = (file, name) if file.seekable() else temporary_copy(name, cleanup)
+            is_aiff = format == "aiff"
+            self._sink = AiffSink(*store, wanted.width * channels) if is_aiff else Sink(*store)
 
         subtype = _CODECS.get(format) or SUBTYPES[wanted.name]
         if (format, subtype) == ("w64", "PCM_S8"):
@@ -78,7 +81,6 @@ class LibraryWriter:
         self._thread = LibraryThread()
         self._sound: Any = None
         cleanup.callback(self._release)
-        tags = like.tags if like and not self._kept else {}
         self._submit(lambda: self._open(rate, subtype, tags))
         self._pending.result()
 
@@ -120,6 +122,7 @@ class LibraryWriter:
     def _encode(self, frames: np.ndarray[Any, Any]) -> None:
         for start in range(0, len(frames), _FRAMES_PER_CALL):
             self._sound.write(frames[start : start + _FRAMES_PER_CALL])
+        self._sink.frames += len(frames)
         if self._format == "aiff" and self._sink.size > _LARGEST_AIFF:
             raise BayesdenError("AIFF cannot pass 4 GiB", "write a .wav or .flac", self._name)
 
@@ -154,6 +157,9 @@ def _check_fits(format: str, rate: int, channels: int, name: str) -> None:
         known = ", ".join(map(str, _RATES[format]))
         problem = f"{format} holds rates of {known} Hz, not {rate}"
         raise BayesdenError(problem, "write a .flac, or pipe WAV to ffmpeg to resample", name)
+    if format == "flac" and rate > _FLAC_EXACT_RATES and rate % 10:
+        problem = f"above {_FLAC_EXACT_RATES} Hz, flac holds only multiples of 10, not {rate}"
+        raise BayesdenError(problem, "write a .wav", name)
     if rate > _HIGHEST_RATE.get(format, rate):
         problem = f"{format} holds rates up to {_HIGHEST_RATE[format]} Hz, not {rate}"
         raise BayesdenError(problem, "write a .wav", name)

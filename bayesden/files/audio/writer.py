@@ -7,7 +7,13 @@ from typing import BinaryIO
 from bayesden.arrays import Block
 from bayesden.errors import BayesdenError
 from bayesden.files.audio.audio_input import AudioInput, block_frames
-from bayesden.files.audio.choices import choose_encoding, choose_format, metadata_notes, whole_rate
+from bayesden.files.audio.choices import (
+    choose_encoding,
+    choose_format,
+    metadata_notes,
+    residual_encoding,
+    whole_rate,
+)
 from bayesden.files.audio.encoder import Encoder
 from bayesden.files.audio.wav_tags import riff_with_tags
 from bayesden.files.audio.wav_writer import WavWriter
@@ -53,6 +59,7 @@ def open_audio_writer(
     channels: int,
     frames: int | None,
     like: AudioInput | None,
+    is_residual: bool = False,
 ) -> Iterator[AudioWriter]:
     """Write audio that keeps as much of the sample format and metadata of `like` as it can."""
     if not file.seekable():
@@ -60,6 +67,8 @@ def open_audio_writer(
     rate = whole_rate(rate, channels, name)
     format = choose_format(format, like)
     encoding, notes, warnings = choose_encoding(format, sample_format, like, name)
+    if is_residual:
+        encoding = residual_encoding(format, encoding, like)
 
     with ExitStack() as cleanup:
         if format in ("wav", "rf64"):
