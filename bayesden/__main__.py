@@ -11,6 +11,7 @@ _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 _CLOSED_PIPE_STATUS = 141
+_REUSED_BYTES = 12 << 20
 _COMPLETE = "_BAYESDEN_COMPLETE"
 
 
@@ -31,6 +32,8 @@ def main() -> NoReturn:
         os.environ.setdefault(name, "1")
     # Importing makes many objects and no garbage.
     gc.set_threshold(200_000)
+    # After freeing so large a block, glibc reuses smaller ones, which spares their page faults.
+    bytes(_REUSED_BYTES)
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -2,7 +2,6 @@
 
 import compileall
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,17 +11,10 @@ from pathlib import Path
 import bayesden
 from bayesden.jobs.cores import usable_cores
 from benchmarks.material import write_recording
-from benchmarks.timing import BAYESDEN, print_race, race
+from benchmarks.sweep import features, formats, growth
+from benchmarks.timing import BAYESDEN, FFMPEG, clear_outputs, ffmpeg_band, print_race, race
 
-FFMPEG = "ffmpeg -nostdin -loglevel error -i long.wav"
 DENOISE = f"{BAYESDEN} denoise -q"
-BAND_PASS = "if(between(f,300,3400),0,-INF)"
-
-
-def clear() -> None:
-    """So that no command pays for removing, or for flushing, what the last one wrote."""
-    shutil.rmtree("out", ignore_errors=True)
-    os.mkdir("out")
 
 
 def long_recording() -> None:
@@ -38,21 +30,21 @@ def bands() -> None:
         "bayesden, given energies": f"{DENOISE} long.wav -o out/a.wav "
         "--band 300-3400:0.01 --noise-var 4e-4",
         "sox sinc": "sox long.wav out/a.wav sinc 300-3400",
-        "ffmpeg firequalizer": f"{FFMPEG} -af \"firequalizer=gain='{BAND_PASS}'\" out/a.wav",
+        "ffmpeg firequalizer": f"{FFMPEG} -i long.wav -af {ffmpeg_band(300, 3400)} out/a.wav",
         "bayesden, learned energies": f"{DENOISE} long.wav -o out/a.wav --band 300-3400",
     }
-    print_race("A band, 10 minutes of 48 kHz stereo", race(commands, 9, clear))
+    print_race("A band, 10 minutes of 48 kHz stereo", race(commands, 9, clear_outputs))
 
 
 def priors() -> None:
     long_recording()
     commands = {
         "bayesden": f"{DENOISE} long.wav -o out/a.wav",
-        "ffmpeg afftdn": f"{FFMPEG} -af afftdn out/a.wav",
+        "ffmpeg afftdn": f"{FFMPEG} -i long.wav -af afftdn out/a.wav",
         "sox noisered": "sox long.wav out/a.wav noisered long.prof 0.21",
         "bayesden --prior speech": f"{DENOISE} long.wav -o out/a.wav --prior speech",
     }
-    print_race("Learned priors, 10 minutes of 48 kHz stereo", race(commands, 5, clear))
+    print_race("Learned priors, 10 minutes of 48 kHz stereo", race(commands, 5, clear_outputs))
 
 
 def batch() -> None:
@@ -66,7 +58,7 @@ def batch() -> None:
         "sox clips/@ out/@ noisered clips.prof 0.21",
         "bayesden, with reports": f"{DENOISE} clips --out-dir out",
     }
-    print_race("800 clips of 2 to 3 s at 16 kHz", race(commands, 5, clear))
+    print_race("800 clips of 2 to 3 s at 16 kHz", race(commands, 5, clear_outputs))
 
 
 def startup() -> None:
@@ -79,11 +71,11 @@ def startup() -> None:
         "the same, one BLAS thread": f"OPENBLAS_NUM_THREADS=1 {bare}",
         "bayesden --help": f"{BAYESDEN} --help",
     }
-    print_race("A 2 s clip", race(commands, 21, clear))
+    print_race("A 2 s clip", race(commands, 21, clear_outputs))
 
 
 CASES: dict[str, Callable[[], None]] = {
-    case.__name__: case for case in (bands, priors, batch, startup)
+    case.__name__: case for case in (bands, priors, batch, startup, features, formats, growth)
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -10,12 +11,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 BAYESDEN = shlex.quote(os.path.join(os.path.dirname(sys.executable), "bayesden"))
+FFMPEG = "ffmpeg -nostdin -loglevel error"
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
     megabytes: float
+
+
+def ffmpeg_band(low: float, high: float) -> str:
+    return shlex.quote(f"firequalizer=gain='if(between(f,{low},{high}),0,-INF)'")
+
+
+def clear_outputs() -> None:
+    """So that no command pays for removing, or for flushing, what the last one wrote to out/."""
+    shutil.rmtree("out", ignore_errors=True)
+    os.mkdir("out")
 
 
 def time_once(command: str) -> Timing:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from bayesden.cli.console import show, show_json, warn
-from bayesden.cli.options import FILE, examples, json_option, quiet_option, signal_options
+from bayesden.cli.options import FILE, examples, json_option, signal_options
 from bayesden.recipe import Recipe
 
 
@@ -22,8 +22,7 @@ from bayesden.recipe import Recipe
 @click.argument("other", type=FILE)
 @json_option
 @signal_options
-@quiet_option
-def compare(clean: str, other: str, as_json: bool, quiet: bool, **options: Any) -> None:
+def compare(clean: str, other: str, as_json: bool, **options: Any) -> None:
     """Print the SNR, SI-SDR, level change and lag of OTHER against CLEAN.
 
     Both are audio or tables, and one may be - for standard input. A positive lag means that

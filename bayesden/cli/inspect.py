@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from bayesden.cli.console import show, show_json, warn
+from bayesden.cli.console import show, show_json, tell, warn
 from bayesden.cli.options import (
     FILE,
     examples,
@@ -64,4 +64,6 @@ def inspect(
             show_json(found.inspection.as_json())
         else:
             show(found.lines)
+    if save_profile and not options["noise_region"] and not quiet:
+        tell("the profile is the estimated floor; if the input is all noise, add --noise-region 0-")
     warn(found.warnings)

@@ -41,7 +41,8 @@ class SignalFile:
     @property
     def warnings(self) -> list[str]:
         """Complete once the signal has been read."""
-        return [warning for part in (self.audio, self.table) if part for warning in part.warnings]
+        parts = (part for part in (self.audio, self.table) if part)
+        return [f"{self.source.name}: {warning}" for part in parts for warning in part.warnings]
 
 
 @contextmanager

@@ -78,7 +78,12 @@ class _SampleRows(_Unrounded):
 
 @contextmanager
 def open_sink(
-    file: BinaryIO, name: str, like: SignalFile, format: str | None, sample_format: str | None
+    file: BinaryIO,
+    name: str,
+    like: SignalFile,
+    format: str | None,
+    sample_format: str | None,
+    is_residual: bool,
 ) -> Iterator[Sink]:
     """With no `format`, it is of the same kind as `like`."""
     stream = like.signal.stream
@@ -106,5 +111,6 @@ def open_sink(
         channels=stream.channels,
         frames=stream.frames,
         like=like.audio,
+        is_residual=is_residual,
     ) as writer:
         yield writer

@@ -156,7 +156,9 @@ def _write_signals(
                 raise UsageError("audio is never written to a terminal", "give -o FILE, or a pipe")
             name = "standard output" if path == "-" else path
             format = format or ("wav" if path == "-" and opened.audio else None)
-            sink = open_sink(file, name, opened, format, job.recipe.sample_format)
+            sink = open_sink(
+                file, name, opened, format, job.recipe.sample_format, file is not output
+            )
             return closing.enter_context(sink)
 
         sinks = [sink_on(output, targets.output, targets.format)]
@@ -199,9 +201,9 @@ def _done(
     warnings = [
         *opened.warnings,
         *(f"{opened.source.name}: {warning}" for warning in denoising.outcome.warnings),
-        *(warning for sink in sinks for warning in sink.warnings),
     ]
     for sink, name in zip(sinks, (output, targets.residual), strict=False):
+        warnings += [f"{name}: {warning}" for warning in sink.warnings]
         if sink.clipped:
             remedy = "--sample-format float32 in a WAV keeps them"
             warnings.append(f"{name}: {sink.clipped:,} sample(s) were clipped; {remedy}")

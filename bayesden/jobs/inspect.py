@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesden.arrays import Block
 from bayesden.denoising.pipeline import Denoising, Sides
 from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
@@ -74,7 +73,7 @@ def inspect_file(
             saved = Profile(noise, signal.names, signal.stream.rate, name, signal.timed)
             write_profile(outputs.open(profile), saved)
         if trace and plot:
-            draw_inspection(outputs.open(plot), plot, name, trace, noise, bands)
+            draw_inspection(outputs.open(plot), plot, os.path.basename(name), trace, noise, bands)
         extent = describe_signal(signal, moments.frames)
         lines = inspection.lines(extent, full_scale, signal.frequency_unit)
         return Inspected(inspection, lines, opened.warnings)
@@ -84,7 +83,6 @@ def _listen(signal: Signal, recipe: Recipe, trace: Trace | None) -> tuple[Moment
     """The levels, and the noise just as the default denoiser sees it, with its transform length."""
     denoising = Denoising(signal, recipe, Sides(), linked=False, threads=usable_cores())
     moments = Moments(signal.stream.channels)
-    original: Block
     for original, _ in denoising.pairs():
         moments.add(original)
         if trace:
@@ -121,7 +119,7 @@ def _command(
     hum_hz: float | None,
     bands: Sequence[StandingBand],
 ) -> str:
-    stem, extension = os.path.splitext(path if os.path.isfile(path) else "signal")
+    stem, extension = os.path.splitext(os.path.basename(path) if os.path.isfile(path) else "signal")
     if format_of(path) is None or (opened.audio and format_of(path) in LOSSY_FORMATS):
         extension = ".wav" if opened.audio else ".csv"
     output = f"{stem}-{'bands' if bands else 'denoised'}{extension}"

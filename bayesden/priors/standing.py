@@ -11,7 +11,7 @@ _PEAK_RATIO, _EDGE_RATIO = 2.0, 1.33
 # And each must be this many deviations clear of what noise alone shows.
 _PEAK_DEVIATIONS, _EDGE_DEVIATIONS = 7.0, 2.5
 # A clean signal's bands end this far under its strongest bin, not at the rounding error.
-_LOWEST_NOISE = 1e-7
+_LOWEST_NOISE = 1e-9
 # Gaps under this share of their frequency are closed, as between a voice's harmonics.
 _SMALL_GAP = 0.25
 _MOST_BANDS = 6

@@ -46,6 +46,7 @@ def draw_curve(
         ranges = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
         frequencies, values = np.repeat(frequencies[starts], 2), np.column_stack(ranges).ravel()
     axes.set_xlabel(f"Frequency ({trace.signal.frequency_unit})")
+    axes.locator_params("x", nbins=6)
     axes.set_xlim(0, trace.signal.stream.rate / 2)
     return axes.plot(frequencies, values, color=colour, linewidth=1.2)[0]
 

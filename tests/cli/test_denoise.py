@@ -41,12 +41,10 @@ def test_the_main_job(command):
 )
 def test_the_command_and_the_api_agree(command, flags, keywords):
     write_clip("in.wav", channels=2, subtype="FLOAT")
-    assert command(f"denoise in.wav -o out.wav -q {flags}") == (0, "", "")
+    assert command(f"denoise in.wav -o out.wav --report r.csv -q {flags}") == (0, "", "")
     result = bayesden.denoise(*soundfile.read("in.wav", dtype="float32"), **keywords)
     assert np.array_equal(result.signal, soundfile.read("out.wav", dtype="float32")[0])
-    np.testing.assert_allclose(
-        result.report["gain"], read_column("out.wav.gains.csv", "gain"), 1e-6
-    )
+    np.testing.assert_allclose(result.report["gain"], read_column("r.csv", "gain"), 1e-6)
 
 
 def test_every_setting_is_an_option_whose_absence_can_be_seen():
@@ -82,9 +80,9 @@ def test_no_reduction_returns_the_samples(command, subtype, prior):
     assert set(read_column("out.wav.gains.csv", "gain")) == {1}
 
 
-@pytest.mark.parametrize("name", ["in.wav", "in.flac"])
-def test_output_and_residual_add_up_to_the_input(command, name):
-    write_clip(name, channels=2)
+@pytest.mark.parametrize(("name", "subtype"), [("in.wav", "ULAW"), ("in.flac", "PCM_24")])
+def test_output_and_residual_add_up_to_the_input(command, name, subtype):
+    write_clip(name, channels=2, subtype=subtype)
     assert command(f"denoise {name} -o out.wav --residual rest.flac --band 600-800").status == 0
     output, residual = soundfile.read("out.wav")[0], soundfile.read("rest.flac")[0]
     assert residual.std() > 0.01

@@ -1,0 +1,154 @@
+"""Every feature by every route, and every shape of input, for finding the worst gap."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import soundfile
+
+import bayesden
+from benchmarks.material import write_recording
+from benchmarks.timing import BAYESDEN, FFMPEG, clear_outputs, ffmpeg_band, race
+
+RATE, USUAL_SECONDS = 44100, 180
+BAND = {"band": "250-5000:0.01", "noise_var": 4e-4}
+
+# The fastest peer of each kind, for in.wav.
+PEERS = {
+    "afftdn": f"{FFMPEG} -i in.wav -af afftdn out/a.wav",
+    "firequalizer": f"{FFMPEG} -i in.wav -af {ffmpeg_band(250, 5000)} out/a.wav",
+    "sox spectrogram": "sox in.wav -n spectrogram -o out/a.png",
+    "sox stats": "sox in.wav -n stats",
+    "copy": "cp in.wav out/a.wav",
+}
+
+FEATURES = {
+    "adaptive": ({}, "afftdn"),
+    "stationary": ({"prior": "stationary"}, "afftdn"),
+    "speech": ({"prior": "speech"}, "afftdn"),
+    "noise-var": ({"noise_var": 4e-4}, "afftdn"),
+    "noise-region": ({"noise_region": "0-0.4"}, "afftdn"),
+    "noise-file": ({"noise_file": "noise.wav"}, "afftdn"),
+    "noise-profile": ({"noise_profile": "noise.json"}, "afftdn"),
+    "hum": ({"hum": "auto"}, "afftdn"),
+    "band, given": (BAND, "firequalizer"),
+    "band, learned": ({"band": "250-5000"}, "firequalizer"),
+    "band, noise-region": ({"band": "250-5000:0.01", "noise_region": "0-0.4"}, "firequalizer"),
+    "band, exact": (BAND | {"exact": True}, "firequalizer"),
+    "prior-file": ({"prior_file": "prior.csv", "noise_var": 4e-4}, "firequalizer"),
+    "reference": ({"reference": "example.wav", "noise_var": 4e-4}, "firequalizer"),
+}
+
+OTHER_COMMANDS = {
+    "inspect": ("inspect {}", "sox stats"),
+    "compare": ("compare in.wav {}", "copy"),
+    "denoise --plot": ("denoise -q {} -o out/a.wav --plot out/a.png", "sox spectrogram"),
+}
+
+# Rate, channels, subtype and extension. The first is the one that the others are held against.
+SHAPES = [
+    (48000, 2, "PCM_16", "wav"),
+    (48000, 2, "PCM_24", "wav"),
+    (48000, 2, "PCM_32", "wav"),
+    (48000, 2, "FLOAT", "wav"),
+    (48000, 2, "DOUBLE", "wav"),
+    (8000, 1, "ULAW", "wav"),
+    (8000, 1, "PCM_16", "wav"),
+    (16000, 1, "PCM_16", "wav"),
+    (44100, 2, "PCM_16", "wav"),
+    (96000, 2, "PCM_24", "wav"),
+    (48000, 8, "PCM_24", "wav"),
+    (44100, 2, "PCM_16", "flac"),
+]
+SHAPE_SAMPLES = 30_000_000
+
+
+def denoise(options: dict[str, object], source: str = "in.wav", output: str = "out/a.wav") -> str:
+    flags = (f"--{name.replace('_', '-')} {value}" for name, value in options.items())
+    return f"{BAYESDEN} denoise -q {source} -o {output} {' '.join(flags).replace(' True', '')}"
+
+
+def print_row(*cells: object) -> None:
+    shown = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f"| {' | '.join(shown)} |", flush=True)
+
+
+def print_heading(title: str, *names: str) -> None:
+    print(f"\n{title}\n")
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def api_seconds(options: dict[str, object]) -> float:
+    samples, rate = soundfile.read("in.wav", dtype="float32")
+    runs = []
+    for _ in range(3):
+        start = time.perf_counter()
+        bayesden.denoise(samples, rate, **options)
+        runs.append(time.perf_counter() - start)
+    return sorted(runs)[1]
+
+
+def features() -> None:
+    write_recording(Path("example.wav"), 5, RATE, 2, seed=2)
+    write_recording(Path("noise.wav"), 0.5, RATE, 2, seed=3)
+    Path("prior.csv").write_text("frequency_hz,signal_energy\n100,0.1\n1000,0.01\n6000,1e-4\n")
+    saving = f"{BAYESDEN} inspect noise.wav --noise-region 0- --save-profile noise.json"
+    subprocess.run(saving, shell=True, check=True, stdout=subprocess.DEVNULL)
+    for seconds in (2, USUAL_SECONDS):
+        write_recording(Path("in.wav"), seconds, RATE, 2, seed=1, hum=0.01)
+        peers = race(PEERS, 3, clear_outputs)
+        names = ("Feature", "File", "Pipe", "API", "Peak MB", "Peer", "Its time", "Ratio")
+        print_heading(f"Seconds for {seconds} s of 44.1 kHz stereo", *names)
+        rows = {
+            name: (denoise(options), denoise(options, "-", "-") + " | cat", options, peer)
+            for name, (options, peer) in FEATURES.items()
+        } | {
+            name: (*(f"{BAYESDEN} {line.format(source)}" for source in ("in.wav", "-")), None, peer)
+            for name, (line, peer) in OTHER_COMMANDS.items()
+        }
+        for name, (direct, piped, options, peer) in rows.items():
+            routes = {"file": direct, "pipe": f"cat in.wav | {piped}"}
+            file, pipe = race(routes, 3, clear_outputs).values()
+            api = "" if options is None else api_seconds(options)
+            memory, theirs = round(max(file.megabytes, pipe.megabytes)), peers[peer].seconds
+            print_row(
+                name, file.seconds, pipe.seconds, api, memory, peer, theirs, theirs / file.seconds
+            )
+
+
+def formats() -> None:
+    cases = {"adaptive": {}, "band": {"band": "250-3500:0.01", "noise_var": 4e-4}}
+    names = [f"{name}{unit}" for name in cases for unit in (", ns", ", against the first")]
+    print_heading("Time for each sample, whole process", "Input", *names, "Peak MB")
+    first = None
+    for rate, channels, subtype, extension in SHAPES:
+        path = Path(f"shape.{extension}")
+        write_recording(path, SHAPE_SAMPLES / rate / channels, rate, channels, subtype, seed=4)
+        commands = {name: denoise(each, str(path), f"out/{path}") for name, each in cases.items()}
+        timings = race(commands, 3, clear_outputs)
+        first = first or timings
+        cells = []
+        for name, timing in timings.items():
+            cells += [timing.seconds / SHAPE_SAMPLES * 1e9, timing.seconds / first[name].seconds]
+        memory = round(max(timing.megabytes for timing in timings.values()))
+        print_row(f"{rate / 1000:g} kHz × {channels}, {subtype} {extension}", *cells, memory)
+        path.unlink()
+
+
+def growth() -> None:
+    names = ("adaptive", "stationary", "speech", "hum", "band, given", "band, learned")
+    timings = []
+    for minutes in (6, 60):
+        write_recording(Path("in.wav"), 60 * minutes, 48000, 2, seed=5, hum=0.01)
+        os.sync()
+        commands = {name: denoise(FEATURES[name][0]) for name in names}
+        timings.append(race(commands, 3, clear_outputs))
+    os.remove("in.wav")
+    columns = ("Feature", "6 min, s", "60 min, s", "Ratio", "6 min, MB", "60 min, MB")
+    print_heading("Ten times the input, 48 kHz stereo", *columns)
+    for name in names:
+        short, long = (each[name] for each in timings)
+        memory = (round(short.megabytes), round(long.megabytes))
+        print_row(name, short.seconds, long.seconds, long.seconds / short.seconds, *memory)
