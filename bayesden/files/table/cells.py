@@ -80,7 +80,7 @@ class Cells:
 
 def unquote(cell: str) -> str:
     cell = cell.strip()
-    if len(cell) > 1 and cell[0] == cell[-1] == '"':
+    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "\"'":
         return cell[1:-1].replace('""', '"').strip()
     return cell
 

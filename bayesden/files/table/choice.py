@@ -8,26 +8,30 @@ from bayesden.arrays import Floats, Mask
 from bayesden.files.table.reader import Table
 from bayesden.files.table.units import is_unit, normal, seconds_in, words
 
-# The last word of a name that says its numbers are labels.
+# Names whose numbers are labels. The first few say so only alone: `UV index` is a measurement.
 _IDENTIFIER = re.compile(
-    r"id|uid|index|idx|no|nr|num|number|seq|sequence|counter|label|class|category|code|status|state"
-    r"|mode|flags?|marker|event|trigger|serial|run|trial|subject|participant|group|batch|station"
-    r"|year|month|day|weekday|hour|minute|crc|checksum"
+    r"index|num|number|code|year|month|day|weekday|hour|minute"
+    r"|(?:.* )?(?:id|uid|idx|no|nr|seq|sequence|counter|label|class|category|status|state|mode"
+    r"|flags?|marker|event|trigger|serial|run|trial|subject|participant|group|batch|station"
+    r"|crc|checksum|(?:status|error|event|zip) code|(?:serial|sensor|device|channel) number)"
 )
 # What stands in brackets after a name, and is no unit.
 _NO_UNIT = re.compile(r"(?i)[\W\d]*|bool|boolean|binary|flag|int|id|index|no\.?|on/off|yes/no")
 # A counter takes its usual step on at least this share of rows; it may wrap round or skip.
 _COUNTER_SHARE = 0.75
-# An ID holds each value for at least this many rows, and never returns to one.
-_ID_RUN = 8
+# A setting holds its values for this many rows. A measurement flickers as it passes between two.
+_HELD_ROWS = 12
+# Fewer rows than this may all rise by chance.
+_RISING_ROWS = 12
+QUIET = _CONSTANT, _SETTING = "constant", "a setting or label"
 # What loggers and archives write for "no reading". SCPI instruments write 9.9e37 and 9.91e37.
 _FILL_VALUES = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 9.9e37, 9.91e37)
 
 
 def is_identifier(label: str) -> bool:
     # A name that ends in a digit, such as `Run 2`, is one of several measurements.
-    last = words(label)[-1:] if not normal(label)[-1:].isdigit() else []
-    return label == "#" or any(_IDENTIFIER.fullmatch(word) for word in last)
+    numbered = normal(label)[-1:].isdigit()
+    return label == "#" or (not numbered and bool(_IDENTIFIER.fullmatch(" ".join(words(label)))))
 
 
 def why_not_signal(table: Table, column: int, values: Floats) -> str | None:
@@ -38,17 +42,17 @@ def why_not_signal(table: Table, column: int, values: Floats) -> str | None:
     if is_identifier(table.header.labels[column]):
         return "an ID"
     if known.min() == known.max():
-        return "constant"
+        return _CONSTANT
     if known.min() == 0 and known.max() == 1:
         return "a 0/1 flag"
     steps = np.diff(known)
     usual = np.median(steps)
     if usual and len(steps) > 1 and np.mean(steps == usual) >= _COUNTER_SHARE:
         return "a counter"
-    held = known[np.append(True, steps != 0)]
-    if len(known) >= _ID_RUN * len(held) and len(np.unique(held)) == len(held):
-        return "an ID"
-    return None
+    runs = np.diff(np.flatnonzero(np.r_[True, steps != 0, True]))
+    if np.median(runs) >= _HELD_ROWS:
+        return _SETTING
+    return "a counter" if len(known) >= _RISING_ROWS and (steps >= 0).all() else None
 
 
 def fill_values(values: Floats) -> Mask:

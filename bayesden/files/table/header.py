@@ -44,6 +44,9 @@ def find_header(cells: Cells, layout: Layout) -> tuple[Header, Layout]:
     above = range(first - 1, max(first - _SEARCHED_ROWS, 0) - 1, -1)
     candidates = [(row, _labels(cells, row, layout)) for row in above]
     candidates = [(row, labels) for row, labels in candidates if any(map(_is_name, labels))]
+    if layout.width == 1:
+        # Any line could name one column, so only the nearest do: a name, and perhaps a unit.
+        candidates = candidates[:2]
     units: list[str] = []
     best: tuple[float, int | None, list[str]] = (0, None, [])
     for nearness, (row, labels) in enumerate(candidates):
@@ -118,7 +121,8 @@ def _merit(labels: list[str], layout: Layout, nearest: bool) -> float:
         return 0
     if any(kind_of(label) in VALUES for label in over):
         # Wavelengths or channel numbers, unless this is a setting and its value.
-        return 0.2 if nearest and not is_setting and not mentions_rate(labels[0]) else 0
+        distinct = len(set(over)) == len(over)
+        return 0.2 if nearest and distinct and not (is_setting or mentions_rate(labels[0])) else 0
     share = sum(map(_is_name, over)) / len(over)
     lacks_only_first = all(over[1:]) and len(over) > 1
     return share if share > 0.5 or lacks_only_first else 0
@@ -126,7 +130,8 @@ def _merit(labels: list[str], layout: Layout, nearest: bool) -> float:
 
 def _is_units_row(labels: list[str], layout: Layout) -> bool:
     given = [labels[at] for at in layout.pattern if at < len(labels) and _is_name(labels[at])]
-    return 2 * sum(is_unit(label) or label.casefold() in _NO_UNIT for label in given) > len(given)
+    known = sum(is_unit(label) or label.casefold() in _NO_UNIT for label in given)
+    return len(labels) > max(layout.pattern) and 2 * known > len(given)
 
 
 def _check_unsplit_numbers(cells: Cells, layout: Layout, row: int, labels: list[str]) -> None:

@@ -10,7 +10,7 @@ from bayesden.files.table.units import hertz_in, is_unit, normal, seconds_in, sp
 _SAMPLING = r"(?:sampl(?:e|es|ing)|scan|logging|log|acquisition|data|frame|record|recording)"
 _RATE = re.compile(
     rf"(?:.* )?(?:{_SAMPLING} ?(?:rate|freq|frequency)|samples per sec(?:ond)?"
-    r"|abtast(?:rate|frequenz))|rate|fs|sr|srate|odr"
+    r"|(?:abtast|mess)(?:rate|frequenz))|rate|fs|sr|srate|odr"
 )
 _INTERVAL = re.compile(
     rf"(?:.* )?(?:(?:{_SAMPLING}|time|x|t|horizontal) ?(?:interval|period|step|inc|incr|increment)"

@@ -25,6 +25,10 @@ _SUMMARY = re.compile(
     r"(?i)(?:grand |sub)?(?:totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median"
     r"|min(?:imum)?|max(?:imum)?|std|stdev|std\.? ?dev|count)\b[^\d]*(?:\(.*\))?"
 )
+# In one column, where any word could be the name, these are still a value gone wrong.
+_SPOILT_NUMBER = re.compile(
+    r"#[A-Z/0]+[!?]|(?:about |approx\.? |ca\.? |[~<>≈] ?)-?[\d.,]+|-?\d+[.,]\d+[*?]"
+)
 # The sample is this many rows, or fewer where they would hold more than this many cells.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 240, 40_000, 6
 # A heading may hold a row or two that look like data, but hardly three together.
@@ -131,6 +135,8 @@ class _Block:
         valued = [row for row in sample if any(kind in VALUES for kind in row)]
         steady = {at: kind for at, kind in self.pattern.items() if not _is_mixed(valued, at)}
         self.expected = steady or self.pattern
+        # The data leaves the first column empty, where the heading has its labels.
+        self.margin = min(self.pattern) == 1 and set(columns[0]) == {Kind.MISSING}
 
     def edge(self, outward: range) -> int:
         """The outermost position of the block, going from a row of data to one end of the file."""
@@ -174,10 +180,11 @@ class _Block:
         joined = outside is not _Fit.BLANK and not self._is_parted(position, beyond)
         amid_data = joined and outside is _Fit.DATA
         if fit is _Fit.WORDS:
-            return amid_data and not self._is_header(position)
+            spoilt = self.length == 1 and _SPOILT_NUMBER.fullmatch(self._cells(position)[0])
+            return (amid_data and not self._is_header(position)) or bool(spoilt and joined)
         if fit is _Fit.STRAY or amid_data:
             return True
-        label = self._cells(position)[min(self.expected)]
+        label = self._cells(position)[0 if self.margin else min(self.expected)]
         if label.endswith((":", "=")) or mentions_rate(label):
             return False
         if outward.step > 0:
@@ -205,6 +212,8 @@ class _Block:
         wrong = [at for at in filled if kinds[at] is not self.expected[at]]
         if len(wrong) == len(filled):
             return _Fit.BLANK if set(kinds) == {Kind.MISSING} else _Fit.WORDS
+        if self.margin and kinds[0] is Kind.TEXT:
+            return _Fit.LABELLED
         if not wrong:
             return _Fit.DATA
         if wrong[0] == min(self.expected):

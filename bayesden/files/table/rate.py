@@ -45,9 +45,8 @@ def settle_rate(table: Table, timing: tuple[Clock, Grid] | None, given: float | 
 
 
 def _explains(stated: float, found: float) -> bool:
-    """Whether a time column of unknown unit counts samples, or ms, µs or ns at the stated rate."""
-    thousands = math.log10(stated / found) / 3
-    return found == 1 or abs(thousands - round(thousands)) < _SAME_RATE / 5
+    """Whether a time column of unknown unit counts samples, or decimal parts of a second."""
+    return found == 1 or abs(10 ** math.remainder(math.log10(stated / found), 1) - 1) < _SAME_RATE
 
 
 def _interval(rate: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.table.choice import fill_values, why_not_signal
+from bayesden.files.table.choice import QUIET, fill_values, why_not_signal
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.rate import settle_rate
 from bayesden.files.table.reader import ReadColumns, Table, listing
@@ -80,9 +80,9 @@ def find_signals(
         signal[slots] = _readings(table, at, numbers[at][placed], warnings)
         del numbers[at]
     notes += _gap_notes(samples, len(slots))
-    untimed = table.rows[~placed][-1:]
-    if len(untimed) and any(table.cells.row(untimed[0])):
-        warnings.append(f"row {untimed[0] + 1} has no time, and is left as it was")
+    untimed = next((row for row in table.rows[~placed] if any(table.cells.row(row))), None)
+    if untimed is not None:
+        warnings.append(f"row {untimed + 1} has no time; such rows at the ends stay as they were")
     return Signals(table, chosen, axis.slots, samples, settled.hertz, notes, warnings)
 
 
@@ -90,8 +90,8 @@ def _choose(table: Table, numbers: ReadColumns, axis: TimeAxis, notes: list[str]
     numeric = [at for at in table.numeric_columns() if at not in axis.columns]
     reasons = {at: why_not_signal(table, at, numbers[at]) for at in numeric}
     chosen = [at for at in numeric if reasons[at] is None]
-    # A dead channel, or the only column in the file, is what the user meant if nothing else is.
-    chosen = chosen or [at for at in numeric if reasons[at] == "constant" or len(table.names) == 1]
+    # A quiet channel, or the only column in the file, is what the user meant if nothing else is.
+    chosen = chosen or [at for at in numeric if reasons[at] in QUIET or len(table.names) == 1]
     reasons |= dict.fromkeys(axis.columns, "time or index")
     used = {*chosen, *(axis.timing[0].columns if axis.timing and axis.timing[0].timed else ())}
     left = [

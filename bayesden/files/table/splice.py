@@ -99,7 +99,7 @@ class _Edits:
         starts, ends = self.cells.spans(rows[:, None], self.columns)
         trim(self.cells.text, starts, ends, b" \t\r")
         inner_starts, inner_ends = starts.copy(), ends.copy()
-        trim(self.cells.text, inner_starts, inner_ends, b' "')
+        trim(self.cells.text, inner_starts, inner_ends, b" \"'")
         starts = np.where(self.requotes, starts, inner_starts)
         return np.minimum(starts, self._line_ends(rows)[:, None]), np.where(
             self.requotes, ends, inner_ends

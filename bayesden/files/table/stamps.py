@@ -103,7 +103,7 @@ def _match(shape: str) -> re.Match[str] | None:
     if len(shape) > _LONGEST_STAMP or shape.count("0") < 3 or not _TELLTALE.search(shape):
         return None
     for spelling in _SPELLINGS:
-        match = re.fullmatch(spelling, shape)
+        match = re.fullmatch(rf"\[?(?:{spelling})\]?", shape)
         if match and ("name" not in match.groupdict() or _month(match["name"])):
             return match
     return None

@@ -111,9 +111,9 @@ def _with_unstamped_rows(table: Table, clock: Clock, stamped: Integers) -> tuple
     bare = np.flatnonzero(~used)
     for at in set(table.layout.pattern) - set(clock.columns):
         used[bare] |= np.array(table.cells.texts(table.rows[bare], at), object) != ""
-    # A last row with no time is more likely a total, unless many rows go without.
+    # A first or last row with no time is as likely a count or a total, unless many go without.
     if 2 * len(stamped) > used.sum():
-        used[stamped[-1] + 1 :] = False
+        used[: stamped[0]] = used[stamped[-1] + 1 :] = False
     rows = np.flatnonzero(used)
     known, times = np.searchsorted(rows, stamped), clock.values[stamped]
     everywhere = np.arange(len(rows))

@@ -22,7 +22,7 @@ _TIME = re.compile(
 )
 # One with such a word in its name is the time if it also runs one way.
 _TIMELIKE = re.compile(
-    r".*time.*|.*zeit.*|date|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd"
+    r".*time.*|.*zeit.*|date|datum|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd"
 )
 _CALENDAR_COLUMNS = {
     "year": "year yr yyyy yy jahr",

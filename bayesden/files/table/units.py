@@ -26,9 +26,9 @@ _PREFIXES = {"": 1.0, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _RATE_UNIT = re.compile(r"([mkKMG]?)(?i:hz|hertz|sps|fps|(?:s|sa|samples?|1) ?/ ?s(?:ec(?:ond)?)?)")
 _PHYSICAL_UNIT = re.compile(
     r"[pnuμmcdhkMG]?(?:V|A|W|Wh|J|N|Pa|T|Hz|g|m|l|L|S|F|Ω|bar|mol|Nm|rad)[23]?"
-    r"|[CK%‰]|°.?|(?i:mv|volts?|amp(?:ere)?s?|watts?|ohms?|deg(?:rees?)? ?[cf]?|celsius|kelvin|psi"
-    r"|pp[mb]|rpm|bpm|db[a-z]{0,2}|lux|lx|mmhg|hpa|kpa|kg|lbf?|dps|gauss|lsb|counts|percent|pct"
-    r"|strain|a\.u\.)"
+    r"|[CK%‰]|°.?|(?i:mv|volts?|amp(?:ere)?s?|watts?|[km]?ohms?|deg(?:rees?)? ?[cf]?|celsius|kelvin"
+    r"|psi|pp[mb]|rpm|bpm|db[a-z]{0,2}|lux|lx|mmhg|hpa|kpa|kg|lbf?|dps|gauss|lsb|counts|percent"
+    r"|pct|strain|a\.u\.)"
 )
 _BRACKETED = re.compile(r"[(\[]\s*([^()\[\]]*?)\s*[)\]]$")
 # Names and units are short; a longer cell is prose, and not worth searching.

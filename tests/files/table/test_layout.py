@@ -97,6 +97,10 @@ NAMED_OTHERWISE = {
         ["left arm", "right arm"],
     ),
     "two-line names": ('time,"a\n(V)",b\n' + body(), ["a (V)", "b"]),
+    "labels in the margin": (
+        "Name,t,a,b\nSize,60,60,60\nGain,1,1,1\nOffset,0,0,0\n" + body(",{t},{a},{b}"),
+        ["a", "b"],
+    ),
     "formulas": ("time,=1+1,$x$\n" + body(), ["=1+1", "$x$"]),
     "heading beside": (
         body("{n},,{t},{a},{b},", n=BESIDE + [","] * (ROWS - len(BESIDE))),
@@ -142,6 +146,12 @@ def test_stray_word_in_the_first_column_does_not_cut_the_table_short(number):
 def test_a_row_of_words_among_the_data_is_named(text, number):
     with pytest.raises(BayesdenError, match=f"row {number}, column"):
         signals_of(with_line(text, number, "sensor timeout"))
+
+
+@pytest.mark.parametrize("word", ["#DIV/0!", "about 2.5", "<0.1"])
+def test_a_spoilt_first_value_is_not_taken_for_the_name(word):
+    with pytest.raises(BayesdenError, match="row 2, column 'a'"):
+        signals_of(with_line("a\n" + body("{a}"), 2, word))
 
 
 def test_blank_line_in_one_column_is_an_empty_cell():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bayesden.errors import BayesdenError
-from tests.files.table.samples import CLEAN, ROWS, TIME, A, body, signals_of, with_line, written
+from tests.files.table.samples import CLEAN, ROWS, TIME, A, body, signals_of, written
 
 START = datetime(2024, 2, 28, 23, 59, 30)
 DAY = 86400
@@ -74,6 +74,7 @@ def test_units_of_numeric_time(name, first, step, rate):
         ("%H:%M:%S", 1),
         ("%H:%M:%S:%f", 0.75),
         ("%I:%M %p", 900),
+        ("'[%H:%M:%S.%f]'", 0.75),
         ("%H%M%S", 5),
         ("%H%M", 600),
         ("%M:%S.%f", 0.8),
@@ -179,9 +180,9 @@ def test_the_finest_of_several_clocks_is_used_and_none_is_a_signal():
     assert (signals.rate, signals.names) == (50, ["v"])
 
 
-@pytest.mark.parametrize("number", [2, 20])
-def test_a_row_without_its_time_keeps_its_place(number):
-    text = with_line(timed(TIME), number, f",{A[number - 2]}")
+@pytest.mark.parametrize("every", [1, 10])
+def test_rows_without_their_times_keep_their_places(every):
+    text = timed("" if at % every or at == 21 else time for at, time in enumerate(TIME))
     np.testing.assert_array_equal(signals_of(text).samples, [A])
 
 
