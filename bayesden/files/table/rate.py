@@ -63,4 +63,5 @@ def _heading_rate(table: Table) -> StatedRate | None:
     if len(pattern) < len(table.names):
         beside = map(cells.row, table.rows[:_SIDE_ROWS])
         rows += [["" if at in pattern else cell for at, cell in enumerate(row)] for row in beside]
-    return stated_rate(rows, table.spelling(max(pattern)).decimal)
+    numeric = table.numeric_columns()
+    return stated_rate(rows, table.spelling(numeric[-1]).decimal if numeric else ".")

@@ -47,7 +47,7 @@ def read_table(
         raise UsageError(f"--decimal {decimal!r} is not a decimal mark", "give . or ,")
     decimal = decimal and _DECIMALS[decimal]
     delimiter = None if delimiter is None else given_delimiter(delimiter)
-    with naming(name):
+    with _naming(name):
         if not data:
             raise BayesdenError("the file is empty")
         text = decode(data, encoding)
@@ -57,7 +57,7 @@ def read_table(
 
 
 @contextmanager
-def naming(file: str) -> Iterator[None]:
+def _naming(file: str) -> Iterator[None]:
     """Put the file's name on the errors raised within."""
     try:
         yield
@@ -79,6 +79,7 @@ class Table:
         self.rows = self.layout.rows
         self.row_count = len(self.rows)
         self.names = self.header.names()
+        self._has_no_commas = cells.delimiter == "," and b'"' not in text.body
         self._sample_rows = spread(self.rows, _SAMPLE_CELLS)
         self._samples: dict[int, list[str]] = {}
         self._kinds: dict[int, Kind] = {}
@@ -200,6 +201,8 @@ class Table:
 
     def _find_decimal(self, index: int) -> str:
         """From the column's own cells, or else from the rest of the table."""
+        if self._has_no_commas:
+            return "."
         if votes := decimal_votes(self.sample(index)):
             return "," if votes > 0 else "."
         unclear: tuple[int, bytes] | None = None
