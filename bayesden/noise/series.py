@@ -7,7 +7,7 @@ neighbouring samples alike.
 
 import numpy as np
 
-from bayesden.arrays import Floats
+from bayesden.arrays import Floats, Integers
 from bayesden.spectral.bins import bin_energies
 from bayesden.spectral.frames import Frames
 from bayesden.spectral.gaps import bridge_gaps
@@ -79,7 +79,7 @@ def _closest_pairs(centred: Floats) -> float:
     return bound
 
 
-def _levels(values: Floats) -> tuple[Floats, Floats]:
+def _levels(values: Floats) -> tuple[Integers, Floats]:
     """The centres of the stretches, and the standard deviation in each."""
     size = int(np.clip(len(values) // _STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH))
     # Differences are free of the offset and trend, which would leak into every bin.
@@ -94,7 +94,7 @@ def _levels(values: Floats) -> tuple[Floats, Floats]:
 
     local = _stretch_variances(stretches, _flicker_variance(steps, np.ptp(values) / scale))
     margin = 1 + 2 * _CHANCE * _CELL_ERROR / np.sqrt(size)
-    variances = np.clip(np.median(local), local / margin, local * margin)
+    variances = np.minimum(np.maximum(local / margin, np.median(local)), local * margin)
     if (noisy := variances > 0).any():
         relative = stretches[noisy] / np.sqrt(variances[noisy, None])
         variances *= min(1, _level_part(relative.reshape(-1)))

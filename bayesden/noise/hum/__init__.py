@@ -105,7 +105,11 @@ def remove_hum(stream: Stream, mains: float | None, threads: int) -> tuple[Strea
         del head, rest
         tail: Block | None = None
         hum_tail: Block | None = None
-        for stretch, hum in ordered_map(fitted, stretches, workers):
+        # Threads read ahead, which would hold up a pipe's output.
+        fits = (
+            ordered_map(fitted, stretches, workers) if stream.replayable else map(fitted, stretches)
+        )
+        for stretch, hum in fits:
             if hum:
                 seen._add(hum, _share(hum.samples, stretch))
             removed = hum.samples if hum else None

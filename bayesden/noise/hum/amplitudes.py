@@ -49,8 +49,7 @@ def variances(residual: Complexes, usable: Mask) -> Floats:
 
 def steady_amplitudes(lines: Complexes, weights: Floats) -> tuple[Complexes, Floats]:
     """The mean of each line, or 0 where chance explains it, and its ratio to its error's energy."""
-    precision = weights.sum(axis=2, keepdims=True) + TINY
-    mean = (weights * lines).sum(axis=2, keepdims=True) / precision
+    mean, precision = _mean(lines, weights)
     ratio = bin_energies(mean) * precision / FRAMES_PER_DEGREE
     return mean * wiener_gain(ratio, 1.0) * (ratio > _SIGNIFICANT), ratio[..., 0]
 
@@ -59,8 +58,7 @@ def quiet_weights(lines: Complexes, usable: Mask) -> Floats:
     """Each frame's precision about a steady amplitude, by two rounds of EM."""
     weights = usable / variances(lines, usable)
     for _ in range(2):
-        steady, _ = steady_amplitudes(lines, weights)
-        weights = usable / variances(lines - steady, usable)
+        weights = usable / variances(lines - _mean(lines, weights)[0], usable)
     return weights
 
 
@@ -90,6 +88,11 @@ def moving_amplitudes(lines: Complexes, usable: Mask) -> Complexes:
         weights = usable / variances(lines - best, usable)
     amplitudes[found] = best[0]
     return amplitudes
+
+
+def _mean(lines: Complexes, weights: Floats) -> tuple[Complexes, Floats]:
+    precision = weights.sum(axis=2, keepdims=True) + TINY
+    return (weights * lines).sum(axis=2, keepdims=True) / precision, precision
 
 
 def _tapered_sum(values: Values, reach: int) -> Values:

@@ -20,6 +20,7 @@ _TRACKED, _FITTED, _MOST_FITTED = 12, 24, 100
 _MOST_STRAY = 7.0
 # A frame is used if this share of its samples is present.
 _PRESENT_SHARE = 0.6
+_QUIET_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,12 @@ def fit_hum(samples: Block, rate: float, candidates: tuple[float, ...]) -> Hum |
     for mains in candidates:
         comb = Comb.for_mains(mains, rate)
         usable = _usable(samples, comb, has_gaps=bridged is not samples)
-        lines, _ = _unit_lines(comb, bridged, _TRACKED)
+        lines, scale = _unit_lines(comb, bridged, _TRACKED)
         if found := search(lines, usable, comb.frame_rate):
-            leads.append((*found, comb, lines, usable))
-    for _, rough, comb, lines, usable in sorted(leads, key=lambda lead: -lead[0]):
+            leads.append((*found, comb, lines, scale, usable))
+    for _, rough, comb, lines, scale, usable in sorted(leads, key=lambda lead: -lead[0]):
         track = refine(rough, lines, usable)
-        if track and is_hum(lines, usable, track, comb.frame_rate):
+        if track and is_hum(lines, usable, track, comb.frame_rate, _quiet(bridged, comb, scale)):
             return _rebuild(bridged, comb, track, usable)
     return None
 
@@ -52,6 +53,12 @@ def _usable(samples: Block, comb: Comb, has_gaps: bool) -> Mask:
     present = ~np.isnan(samples[:, : samples.shape[1] // comb.hop * comb.hop])
     shares = present.reshape(len(samples), 1, -1, comb.hop).mean(axis=3)
     return shares[..., 1:] + shares[..., :-1] >= 2 * _PRESENT_SHARE
+
+
+def _quiet(samples: Block, comb: Comb, scale: Floats) -> Floats:
+    hops = samples[:, : samples.shape[1] // comb.hop * comb.hop].reshape(len(samples), -1, comb.hop)
+    swings = np.quantile(np.ptp(hops[:, ::3], axis=2), _QUIET_SHARE, axis=1) / 2
+    return np.divide(swings, scale[:, 0, 0], out=np.zeros(len(swings)), where=scale[:, 0, 0] > 0)
 
 
 def _unit_lines(comb: Comb, samples: Block, most: int) -> tuple[Complexes, Floats]:
@@ -80,7 +87,7 @@ def _rebuild(samples: Block, nominal: Comb, track: Track, usable: Mask) -> Hum |
         strays = np.clip(orders[:, None] * (offsets - shift), -_MOST_STRAY, _MOST_STRAY)
         still = lines * rotations(orders, -phase) / comb.response(strays)
         amplitudes = moving_amplitudes(still, usable & track.on)
-        found = amplitudes.any(axis=(0, 2))
+        found = np.count_nonzero(amplitudes, axis=(0, 2)) > 0
         if len(orders) < most or found[2 * most // 3 :].sum() < 2:
             break
     if not found.any():

@@ -10,7 +10,9 @@ from bayesden.arrays import Complexes, Floats, Mask
 from bayesden.noise.hum.amplitudes import (
     FRAMES_PER_DEGREE,
     TINY,
+    Values,
     moving_sum,
+    quiet_weights,
     steady_amplitudes,
     variances,
 )
@@ -54,6 +56,7 @@ def refine(track: Track, lines: Complexes, usable: Mask) -> Track | None:
     phase, on = track.phase, track.on
     for _ in range(2):
         phase = phase + _slip(lines * rotations(orders, -phase), weights * on)
+    weights = quiet_weights(lines * rotations(orders, -phase), usable & on)
     for _ in range(_ROUNDS):
         still = lines * rotations(orders, -phase)
         amplitudes, _ = steady_amplitudes(still, weights * on)
@@ -78,7 +81,7 @@ def search(lines: Complexes, usable: Mask, frame_rate: float) -> tuple[float, Tr
     _, harmonics, frames = lines.shape
     window = min(_WINDOW, frames)
 
-    def windows(values: Floats | Complexes) -> Floats:
+    def windows(values: Values) -> Values:
         return sliding_window_view(values, window, axis=-1)[..., ::_WINDOW_STEP, :]
 
     scores = np.zeros((1, 1), np.float32)

@@ -24,11 +24,14 @@ SHORTEST_SECONDS, _SHORTEST_SHARE = 4.0, 0.8
 _PROMINENCE, _NEARBY = 60.0, 4.0
 # Over about half a second, its weaker moments reach this share of its stronger ones.
 _STEADINESS, _STEADY_REACH = 0.45, 6
+# A loud note between two harmonics leaks up to this much of its amplitude into them.
+_LEAKAGE = 0.01
 # Hum has one of these lowest harmonics, and not only multiples of the third or a higher one.
 _LOWEST_ORDERS, _WIDEST_SPACING = 5, 2
 
 
-def is_hum(lines: Complexes, usable: Mask, track: Track, frame_rate: float) -> bool:
+def is_hum(lines: Complexes, usable: Mask, track: Track, frame_rate: float, quiet: Floats) -> bool:
+    """`quiet` is each channel's amplitude in its quiet moments, in the lines' units."""
     if not _moves_like_mains(track, frame_rate):
         return False
     orders = np.arange(1, lines.shape[1] + 1)
@@ -39,6 +42,7 @@ def is_hum(lines: Complexes, usable: Mask, track: Track, frame_rate: float) -> b
     local /= np.maximum(moving_sum(weights, _STEADY_REACH), TINY)
     weak, strong = np.quantile(local[..., track.on], (0.2, 0.8), axis=2)
     clear = (prominence > _PROMINENCE) & (weak > _STEADINESS * strong)
+    clear &= strong > _LEAKAGE * quiet[:, None]
     found = orders[clear.any(axis=0)]
     return bool(
         len(found) and found[0] <= _LOWEST_ORDERS and np.gcd.reduce(found) <= _WIDEST_SPACING

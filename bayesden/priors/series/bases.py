@@ -144,7 +144,8 @@ class StepBasis:
         return np.pad(copies, ((0, 0), (0, 0), (self._margin, self._margin)), "symmetric")
 
     def _analyse(self, copies: Floats) -> tuple[Floats, list[Floats]]:
-        sums, details = self._mirrored(copies), []
+        sums = self._mirrored(copies)
+        details: list[Floats] = []
         for level in range(self._levels):
             earlier, later = sums[..., : -(1 << level)], sums[..., 1 << level :]
             details.append(later - earlier)

@@ -85,7 +85,7 @@ class _Rivals:
     def __init__(self, copies: Floats, noise: SeriesNoise) -> None:
         count = copies.shape[2]
         self._present = ~np.isnan(copies[0])
-        self._copies = bridge_gaps(copies.reshape(-1, count)).reshape(copies.shape)
+        self._copies: Floats = bridge_gaps(copies.reshape(-1, count)).reshape(copies.shape)
         self._noise = noise
         self._bridged_noise = noise if self._present.all() else _stretched(noise, self._present)
         self.bases: list[LineBasis | StepBasis | FrameBasis] = [
@@ -96,13 +96,13 @@ class _Rivals:
         self.guesses = [guess for basis in self.bases for guess in basis.guesses]
 
     def changes(self, estimates: list[Floats]) -> Floats:
-        stacked = np.empty((len(estimates), *self._copies.shape), self._copies.dtype)
+        stacked: Floats = np.empty((len(estimates), *self._copies.shape), self._copies.dtype)
         for signal, change in zip(estimates, stacked, strict=True):
             np.subtract(signal, self._copies, out=change)
         return stacked if self._present.all() else stacked * self._present
 
     def posterior(self, shrunk: list[Shrunk], spectra: Complexes, weights: Floats) -> Posterior:
-        change = mix_spectra(spectra[:, 0], weights, self._copies.shape[2])
+        change = mix_spectra(spectra[:, 0], weights, self._present.shape[1])
         gains = np.stack([each.gain for each in shrunk])
         gains *= weights_at(weights, gains.shape[2])
         shares = gains.sum(axis=2, keepdims=True) + 1e-9

@@ -1,0 +1,62 @@
+"""Speech with drifting hum: `--hum auto` beside notch filters that are tuned on the truth.
+
+python -m benchmarks.hum    (BAYESDEN_DATA holds speech/dev/clean)
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from scipy.signal import filtfilt, iirnotch
+
+import bayesden
+
+RATE, SECONDS, CLIPS, HARMONICS, INPUT_DB = 16000, 30, 4, 10, 10
+# The mains frequency, and how far it swings in Hz over how many seconds.
+CASES = ((50, 0.02, 20), (50, 0.1, 20), (60, 0.1, 20), (50, 0.3, 10))
+NOTCH_WIDTHS = (0.5, 1, 2, 4, 8)
+
+
+def hum(rng: np.random.Generator, mains: float, swing: float, period: float) -> np.ndarray:
+    time = np.arange(SECONDS * RATE) / RATE
+    frequency = mains + swing * np.sin(2 * np.pi * (time / period + rng.random()))
+    phase = 2 * np.pi * np.cumsum(frequency) / RATE
+    total = sum(np.cos(k * phase + 2 * np.pi * rng.random()) / k for k in range(1, HARMONICS + 1))
+    return total / total.std()
+
+
+def notched(noisy: np.ndarray, mains: float, width: float) -> np.ndarray:
+    for k in range(1, HARMONICS + 1):
+        noisy = filtfilt(*iirnotch(k * mains, k * mains / width, RATE), noisy)
+    return noisy
+
+
+def scores(clean: np.ndarray, noisy: np.ndarray, mains: float) -> tuple[float, float]:
+    def snr(other: np.ndarray) -> float:
+        return 10 * np.log10(np.sum(clean**2) / np.sum((other - clean) ** 2))
+
+    ours = bayesden.denoise(noisy, RATE, hum="auto").signal
+    return max(snr(notched(noisy, mains, width)) for width in NOTCH_WIDTHS), snr(ours)
+
+
+def main() -> None:
+    files = sorted(Path(os.environ["BAYESDEN_DATA"], "speech/dev/clean").iterdir())
+    speech = np.concatenate([soundfile.read(path)[0] for path in files])
+    clips = speech[: CLIPS * SECONDS * RATE].reshape(CLIPS, -1)
+    rng = np.random.default_rng(0)
+    print("| Mains, Hz | Swing | Tuned notches | `--hum auto`, mean | Worst |\n" + "|---" * 5 + "|")
+    for mains, swing, period in CASES:
+        gain = 10 ** (-INPUT_DB / 20)
+        pairs = [
+            (clip, clip + hum(rng, mains, swing, period) * clip.std() * gain) for clip in clips
+        ]
+        notches, ours = np.transpose([scores(*pair, mains) for pair in pairs])
+        print(
+            f"| {mains} | ±{swing} Hz in {period} s | {notches.mean():.1f} "
+            f"| {ours.mean():.1f} | {ours.min():.1f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+import numpy as np
+import pytest
+
+from bayesden import denoise
+from tests.material import draw, snr_db, tone
+from tests.series_material import KINDS, blocks, heartbeat, improvement, noisy
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("count", "decibels", "least"), [(400, 5, 3.5), (4000, 0, 8), (4000, 25, 4)]
+)
+def test_every_kind_of_series_gets_cleaner(rng, kind, count, decibels, least):
+    clean = KINDS[kind](count)
+    samples = noisy(rng, clean, decibels)
+    assert improvement(clean, samples, denoise(samples).signal) > least
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_clean_series_is_not_harmed(kind):
+    clean = KINDS[kind](3000)
+    assert np.std(denoise(clean).signal - clean) < 0.003 * clean.std()
+
+
+def test_a_random_walk_has_no_noise_floor(rng):
+    walk = rng.standard_normal(20000).cumsum()
+    assert np.std(denoise(walk).signal - walk) < 0.1
+
+
+def test_a_sensor_that_holds_its_readings_is_unchanged(rng):
+    held = np.repeat(rng.standard_normal(500).cumsum(), 5)
+    np.testing.assert_array_equal(denoise(held).signal, held)
+
+
+@pytest.mark.parametrize("sd", [0, 0.25, 1])
+def test_a_quantised_trace_is_no_further_from_the_truth(rng, sd):
+    clean = tone(3, 4000, 4000, 20)
+    trace = np.round(clean + sd * rng.standard_normal(4000))
+    assert improvement(clean, trace, denoise(trace).signal) >= (5 if sd else 0)
+
+
+@pytest.mark.parametrize("rate", [1, 100, 1000])
+def test_the_rate_does_not_matter(rng, rate):
+    clean = tone(rate / 37, rate, 1000)
+    samples = noisy(rng, clean, 5)
+    assert improvement(clean, samples, denoise(samples, rate).signal) > 12
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-100, 0), (1e100, 0), (1, 1e8), (-1e-3, 5)])
+def test_nor_do_scale_and_offset(rng, scale, offset):
+    samples = noisy(rng, heartbeat(2000, 250), 10)
+    moved = (denoise(samples * scale + offset).signal - offset) / scale
+    assert snr_db(denoise(samples).signal, moved) > (60 if scale > 0 else 30)
+
+
+def test_noise_far_below_float32s_reach_is_removed(rng):
+    clean = blocks(2000)
+    samples = noisy(rng, clean, 160)
+    assert improvement(clean, samples, denoise(samples).signal) > 8
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 12, 13, 17, 100])
+@pytest.mark.parametrize("options", [{}, {"noise_var": 1.0}, {"prior": "stationary"}])
+def test_any_length_with_constant_and_empty_columns(rng, count, options):
+    table = rng.standard_normal((count, 4))
+    table[:, 1], table[:, 2], table[1::2, 3] = 7.0, np.nan, np.nan
+    result = denoise(table, **options).signal
+    np.testing.assert_array_equal(np.isnan(result), np.isnan(table))
+    np.testing.assert_allclose(result[:, 1], 7.0, rtol=1e-12)
+
+
+def test_a_ramps_ends_and_mean_are_kept(rng):
+    ramp = np.linspace(1000, 1010, 500)[:, None]
+    table = ramp + 0.3 * rng.standard_normal((500, 30))
+    result = denoise(table).signal
+    ends = (result - ramp)[[0, -1]]
+    assert np.abs(ends).max() < 0.9
+    assert np.abs(ends.mean(axis=1)).max() < 0.05
+    np.testing.assert_allclose(result.mean(axis=0), table.mean(axis=0), rtol=1e-12)
+
+
+@pytest.mark.parametrize("count", [100, 4801])
+def test_a_click_in_the_last_sample_is_kept(rng, count):
+    samples = 0.01 * rng.standard_normal(count)
+    samples[-1] = 1
+    assert denoise(samples).signal[-1] == pytest.approx(1, abs=0.04)
+
+
+def test_a_step_stays_sharp(rng):
+    step = (np.arange(2000) >= 777) * 1.0
+    result = denoise(step + 0.05 * rng.standard_normal(2000)).signal
+    np.testing.assert_allclose(result[770:785], step[770:785], atol=0.08)
+
+
+def test_a_long_series_has_no_seams_and_keeps_a_lone_spike(rng):
+    clean = tone(0.013, 1, 200_000, 5)
+    clean[150_001] += 9
+    samples = clean + rng.standard_normal(len(clean))
+    result = denoise(samples, jobs=2).signal
+    assert result[150_001] == pytest.approx(clean[150_001], abs=3)
+    assert np.std((result - clean).reshape(100, -1), axis=1).max() < 0.3
+    np.testing.assert_array_equal(result, denoise(samples, jobs=1).signal)
+
+
+def test_a_long_series_that_changes_its_kind_changes_its_bases(rng):
+    clean = np.concatenate([tone(0.2, 1, 70_000, 3), np.tile(blocks(2000), 35)])
+    samples = clean + 0.5 * rng.standard_normal(len(clean))
+    result = denoise(samples).signal
+    for part in (slice(40_000), slice(100_000, None)):
+        assert improvement(clean[part], samples[part], result[part]) > 10
+
+
+def test_columns_do_not_affect_each_other(rng):
+    table = np.stack([noisy(rng, KINDS[kind](1500), 10) for kind in KINDS], axis=1)
+    table *= 10.0 ** np.arange(len(KINDS))
+    together = denoise(table).signal
+    for column, result in zip(table.T, together.T, strict=True):
+        np.testing.assert_allclose(denoise(column).signal, result, atol=1e-4 * column.std())
+
+
+GAPS = {
+    "one cell": lambda rng, index: index == 2000,
+    "scattered": lambda rng, index: rng.random(len(index)) < 0.15,
+    "half": lambda rng, index: rng.random(len(index)) < 0.5,
+    "every other row": lambda rng, index: index % 2 == 1,
+    "long": lambda rng, index: index % 1000 > 400,
+    "both ends": lambda rng, index: (index < 300) | (index > 1500),
+}
+
+
+@pytest.mark.parametrize("gaps", GAPS)
+@pytest.mark.parametrize("kind", ["tones", "blocks", "seasons"])
+def test_gaps_stay_empty_and_spoil_nothing(rng, kind, gaps):
+    clean = KINDS[kind](4000)
+    missing = GAPS[gaps](rng, np.arange(4000))
+    samples = np.where(missing, np.nan, noisy(rng, clean, 15))
+    result = denoise(samples, uncertainty=True)
+    np.testing.assert_array_equal(np.isnan(result.signal), missing)
+    np.testing.assert_array_equal(np.isnan(result.deviation), missing)
+    assert improvement(clean, samples, result.signal) > 6
+
+
+def test_noise_that_grows_is_followed(rng):
+    clean = heartbeat(20000, 360)
+    samples = clean + rng.standard_normal(20000) * np.geomspace(0.005, 0.1, 20000)
+    result = denoise(samples).signal
+    for part in (slice(4000), slice(-4000, None)):
+        assert improvement(clean[part], samples[part], result[part]) > 4
+
+
+def test_given_coloured_noise_is_removed_where_it_lies(rng):
+    hiss = 1 / (1.01 + np.cos(np.linspace(0, np.pi, 4001)))
+    clean = heartbeat(8000, 250)
+    samples = clean + 0.03 * draw(rng, hiss, 8000)
+    result = denoise(samples, 250, noise_file=0.03 * draw(rng, hiss, 8000)).signal
+    assert improvement(clean, samples, result) > 17
+
+
+def test_a_given_noise_level_is_used(rng):
+    samples = noisy(rng, blocks(1000), 10)
+    assert snr_db(samples, denoise(samples, noise_var=1e-8).signal) > 60
+
+
+def test_the_reduction_can_be_limited(rng):
+    samples = rng.standard_normal(4000)
+    assert np.std(denoise(samples, max_reduction=6).signal) == pytest.approx(0.5, abs=0.03)
+    assert np.std(denoise(samples).signal) < 0.15
+
+
+def test_a_given_mean_draws_in_an_offset_that_noise_explains(rng):
+    samples = rng.standard_normal(400)
+    samples += 0.02 - samples.mean()
+    assert denoise(samples, mean=0).signal.mean() == pytest.approx(0, abs=1e-9)
+    assert denoise(samples + 5, mean=0).signal.mean() == pytest.approx(5.02, abs=0.01)
+
+
+def test_the_report_shows_where_the_gain_was(rng):
+    report = denoise(noisy(rng, tone(0.2, 1, 4000), 0)).report
+    gain, frequencies = np.ravel(report.gain), np.ravel(report.frequency_hz)
+    assert frequencies[gain[1:].argmax() + 1] == pytest.approx(0.2, abs=0.002)
+    assert np.median(gain) < 0.02
+
+
+def test_the_deviation_covers_the_truth(rng):
+    clean = np.stack([KINDS[kind](4000) for kind in KINDS] * 2, axis=1)
+    sd = clean.std(axis=0) * np.repeat([0.5, 0.15], len(KINDS))
+    result = denoise(clean + sd * rng.standard_normal(clean.shape), uncertainty=True)
+    assert 0.9 < np.mean(np.abs(result.signal - clean) < 1.96 * result.deviation) < 0.99
+    assert (result.deviation.mean(axis=0) < 0.5 * sd).all()
+
+
+def test_real_series_meet_their_targets(data_folder):
+    snrs, covered = [], []
+    for path in (data_folder / "series/noisy").glob("*.csv"):
+        samples, clean = (
+            np.loadtxt(path.parents[1] / kind / path.name, delimiter=",", skiprows=1, usecols=1)
+            for kind in ("noisy", "clean")
+        )
+        result = denoise(samples, uncertainty=True)
+        snrs.append(snr_db(clean - clean.mean(), result.signal - clean.mean()))
+        covered.append(np.mean(np.abs(result.signal - clean) < 1.96 * result.deviation))
+    assert np.mean(snrs) > 20.3
+    assert min(covered) > 0.9
+    assert np.mean(covered) < 0.98
