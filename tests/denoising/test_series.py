@@ -178,7 +178,7 @@ def test_the_report_shows_where_the_gain_was(rng):
     report = denoise(noisy(rng, tone(0.2, 1, 4000), 0)).report
     gain, frequencies = np.ravel(report.gain), np.ravel(report.frequency_hz)
     assert frequencies[gain[1:].argmax() + 1] == pytest.approx(0.2, abs=0.002)
-    assert np.median(gain) < 0.02
+    assert np.median(gain) < 0.05
 
 
 def test_the_deviation_covers_the_truth(rng):

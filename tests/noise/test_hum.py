@@ -105,6 +105,12 @@ def bass_line(notes, seconds):
     )
 
 
+def plucked(rng, hertz, seconds):
+    time = np.arange(seconds * RATE) / RATE
+    phases = 2 * np.pi * (hertz * time + rng.random((30, 1)))
+    return (sum(np.sin(k * phases) / k for k in (1, 2, 3)) * np.exp(-time)).ravel()
+
+
 WITHOUT_HUM = {
     "talk": lambda rng: talk(rng, 20),
     "noise": lambda rng: rng.standard_normal(20 * RATE),
@@ -112,6 +118,7 @@ WITHOUT_HUM = {
     "ecg": lambda rng: heartbeat(20 * RATE, RATE),
     "held bass notes": lambda rng: bass_line([49, 51.91, 58.27, 61.74, 98, 123.47], 8),
     "notes on the mains": lambda rng: bass_line([50, 75, 60, 45, 100, 80, 120], 2),
+    "a plucked note on the mains": lambda rng: plucked(rng, 60, 0.5),
     "a test tone": lambda rng: tone(1000, RATE, 10 * RATE) + 0.01 * rng.standard_normal(10 * RATE),
     "a drone on 200 Hz": lambda rng: bass_line([200], 10),
 }

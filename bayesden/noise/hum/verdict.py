@@ -24,6 +24,9 @@ SHORTEST_SECONDS, _SHORTEST_SHARE = 4.0, 0.8
 _PROMINENCE, _NEARBY = 60.0, 4.0
 # Over about half a second, its weaker moments reach this share of its stronger ones.
 _STEADINESS, _STEADY_REACH = 0.45, 6
+# Sidebands from this many Hz out tell of a note, if they stand this far above what lies further
+# out, and hold this share of the line's energy.
+_SLOWEST_RHYTHM, _SIDEBAND_RATIO, _SIDEBAND_SHARE = 0.5, 8.0, 0.02
 # A loud note between two harmonics leaks up to this much of its amplitude into them.
 _LEAKAGE = 0.01
 # Hum has one of these lowest harmonics, and not only multiples of the third or a higher one.
@@ -43,6 +46,7 @@ def is_hum(lines: Complexes, usable: Mask, track: Track, frame_rate: float, quie
     weak, strong = np.quantile(local[..., track.on], (0.2, 0.8), axis=2)
     clear = (prominence > _PROMINENCE) & (weak > _STEADINESS * strong)
     clear &= strong > _LEAKAGE * quiet[:, None]
+    clear &= ~_restruck(still * (usable & track.on), track.on, frame_rate)
     found = orders[clear.any(axis=0)]
     return bool(
         len(found) and found[0] <= _LOWEST_ORDERS and np.gcd.reduce(found) <= _WIDEST_SPACING
@@ -57,6 +61,20 @@ def _moves_like_mains(track: Track, frame_rate: float) -> bool:
         longest >= min(SHORTEST_SECONDS * frame_rate, _SHORTEST_SHARE * len(track.on))
         and abs(np.median(offsets[track.on])) <= _TOLERANCE
         and np.median(np.abs(np.gradient(offsets))[track.on]) * frame_rate <= _MOST_SWERVE
+    )
+
+
+def _restruck(still: Complexes, on: Mask, frame_rate: float) -> Mask:
+    """A repeated note has sidebands at its own rhythm, which the signal further out lacks."""
+    inside = still[..., on]
+    if inside.shape[2] < SHORTEST_SECONDS * frame_rate / 2:
+        return np.zeros(still.shape[:2], bool)
+    energies = bin_energies(np.fft.fft(inside))
+    distance = np.abs(np.fft.fftfreq(inside.shape[2], 1 / frame_rate))
+    sidebands = energies[..., (distance > _SLOWEST_RHYTHM) & (distance <= _NEARBY)]
+    further = energies[..., distance > _NEARBY].mean(axis=2)
+    return (sidebands.mean(axis=2) > _SIDEBAND_RATIO * further) & (
+        sidebands.sum(axis=2) > _SIDEBAND_SHARE * energies[..., 0]
     )
 
 

@@ -24,6 +24,8 @@ _SMOOTHINGS = ((1, 0, 4.0), (3, 2, 1.6))
 _STEP_THRESHOLD, _LINE_THRESHOLD = 11.0, 6.0
 # Steps are looked for between means of up to 2^this samples.
 _MOST_STEP_LEVELS = 10
+# The flats' slope is measured over this fraction of the series.
+_SLOPE_PARTS = 32
 # The threshold for lines falls over the first rounds, and then holds while the fit settles.
 _FALLING_ROUNDS, _SETTLING_ROUNDS = 5, 2
 _LINE_MOMENTUM = 0.4
@@ -100,7 +102,12 @@ class StepBasis:
         self._count = copies.shape[2]
         self._levels = int(np.clip(self._count.bit_length() - 2, 1, _MOST_STEP_LEVELS))
         self._margin = 1 << self._levels
-        self._copies, self._noise = copies, noise
+        # Taking out a straight line tilts the flats between steps, so their usual slope is restored.
+        lag = max(1, self._count // _SLOPE_PARTS)
+        rises = (copies[..., lag:] - copies[..., :-lag])[..., :: 1 + self._count // 4096]
+        slope = np.median(rises, axis=2, keepdims=True) / lag
+        self._tilt = slope * np.arange(-self._count / 2, self._count / 2, dtype=copies.dtype)
+        self._copies, self._noise = copies - self._tilt, noise
         self._level = self._mirrored(noise.level[None])[0]
 
     @property
@@ -121,7 +128,7 @@ class StepBasis:
     def shrink(self, pilot: Floats, bins: int) -> Shrunk:
         gains = [
             wiener_gain(detail * detail, self._noise_in(level))
-            for level, detail in enumerate(self._analyse(pilot)[1])
+            for level, detail in enumerate(self._analyse(pilot - self._tilt)[1])
         ]
         # From the coarsest level up, each keeps its share of what the finer ones left to it.
         frequencies = np.linspace(0, 0.5, bins)
@@ -163,7 +170,7 @@ class StepBasis:
             detail = detail[..., start : start + sums.shape[2]]
             sums = (sums + detail)[..., :-span] + (sums - detail)[..., span:]
             sums *= 0.25
-        return sums
+        return sums + self._tilt
 
 
 class LineBasis:
