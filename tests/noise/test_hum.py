@@ -69,6 +69,14 @@ def test_hum_that_starts_or_stops(rng, start, end):
     np.testing.assert_array_equal(result[far], clean[far])
 
 
+@pytest.mark.parametrize("start", [0, 2, 5, 7, 11])
+def test_hum_with_nothing_else_near_it_is_followed_to_the_ends(start):
+    clean = tone(777, RATE, 5 * RATE)
+    result, findings = dehum(clean + hum(20 * RATE, RATE, orders=[1])[start * RATE :][: 5 * RATE])
+    assert snr_db(clean, result) > 45
+    assert findings.harmonics == {1}
+
+
 def test_hum_that_swells(rng):
     clean = talk(rng, 19)
     swell = 1 + 0.25 * np.sin(np.arange(len(clean)) / RATE)

@@ -22,6 +22,8 @@ _VARIANCE_REACH, _VARIANCE_FLOOR = 2, 0.1
 TINY = 1e-9
 # A harmonic is there if its mean's energy is this many times that of the mean's error.
 _SIGNIFICANT = 14.0
+# Next to the strongest harmonic, one this faint is only its leakage.
+_FAINTEST = 1e-3
 # An amplitude may follow changes over these many frames each way, if that predicts the frames
 # left out of its mean this much better than the next longer reach does.
 _REACHES, _LEFT_OUT, _BETTER = (60, 20, 8), 2, 0.85
@@ -54,11 +56,15 @@ def steady_amplitudes(lines: Complexes, weights: Floats) -> tuple[Complexes, Flo
     return mean * wiener_gain(ratio, 1.0) * (ratio > _SIGNIFICANT), ratio[..., 0]
 
 
-def quiet_weights(lines: Complexes, usable: Mask) -> Floats:
-    """Each frame's precision about a steady amplitude, by two rounds of EM."""
+def quiet_weights(lines: Complexes, usable: Mask, doubt: float = 0.0) -> Floats:
+    """Each frame's precision about a steady amplitude, by two rounds of EM.
+
+    No variance is less than the share `doubt` of that amplitude's energy.
+    """
     weights = usable / variances(lines, usable)
     for _ in range(2):
-        weights = usable / variances(lines - _mean(lines, weights)[0], usable)
+        mean, _ = _mean(lines, weights)
+        weights = usable / (variances(lines - mean, usable) + doubt * bin_energies(mean))
     return weights
 
 
@@ -66,6 +72,7 @@ def moving_amplitudes(lines: Complexes, usable: Mask) -> Complexes:
     """Each line's amplitude over time, as steady as its frames allow."""
     weights = quiet_weights(lines, usable)
     steady, _ = steady_amplitudes(lines, weights)
+    steady *= np.abs(steady) > _FAINTEST * np.abs(steady).max(axis=1, keepdims=True)
     amplitudes = np.broadcast_to(steady, lines.shape).copy()
     found = steady[..., 0] != 0
     if not found.any():

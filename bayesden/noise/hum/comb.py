@@ -7,6 +7,8 @@ import numpy as np
 
 from bayesden.arrays import Block, Complexes, Floats, Integers
 
+# A sinusoid that is off its tooth leaks up to this share of its amplitude into the next ones.
+LEAKAGE = 0.01
 # A harmonic this close to Nyquist, in Hz, cannot be told from its mirror image.
 _NYQUIST_MARGIN = 1.5
 # Bounds the design matrix at the rates of oscilloscopes, at the cost of the higher harmonics.

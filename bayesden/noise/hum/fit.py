@@ -8,7 +8,7 @@ from bayesden.arrays import Block, Complexes, Floats, Integers, Mask
 from bayesden.noise.hum.amplitudes import (
     moving_amplitudes,
 )
-from bayesden.noise.hum.comb import Comb, rotations
+from bayesden.noise.hum.comb import LEAKAGE, Comb, rotations
 from bayesden.noise.hum.track import Track, refine, search
 from bayesden.noise.hum.verdict import is_hum
 from bayesden.spectral.gaps import bridge_gaps
@@ -38,6 +38,7 @@ def fit_hum(samples: Block, rate: float, candidates: tuple[float, ...]) -> Hum |
         comb = Comb.for_mains(mains, rate)
         usable = _usable(samples, comb, has_gaps=bridged is not samples)
         lines, scale = _unit_lines(comb, bridged, _TRACKED)
+        lines *= _more_than_leakage(lines)
         if found := search(lines, usable, comb.frame_rate):
             leads.append((*found, comb, lines, scale, usable))
     for _, rough, comb, lines, scale, usable in sorted(leads, key=lambda lead: -lead[0]):
@@ -53,6 +54,14 @@ def _usable(samples: Block, comb: Comb, has_gaps: bool) -> Mask:
     present = ~np.isnan(samples[:, : samples.shape[1] // comb.hop * comb.hop])
     shares = present.reshape(len(samples), 1, -1, comb.hop).mean(axis=3)
     return shares[..., 1:] + shares[..., :-1] >= 2 * _PRESENT_SHARE
+
+
+def _more_than_leakage(lines: Complexes) -> Mask:
+    """Leakage turns with the line that it comes from, and would mislead the track."""
+    sizes = np.quantile(np.abs(lines), 1 - _QUIET_SHARE, axis=2)
+    places = np.arange(lines.shape[1])
+    leaked = sizes[:, None] * LEAKAGE / np.maximum(np.abs(places[:, None] - places), 1)
+    return (sizes > leaked.max(axis=2))[..., None]
 
 
 def _quiet(samples: Block, comb: Comb, scale: Floats) -> Floats:

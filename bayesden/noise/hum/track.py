@@ -33,7 +33,9 @@ _LEAST_SCORE = 2.0
 _ON_SHARE = 0.2
 # The phase is a sum of this many sines a frame, under priors of these strengths, in rad².
 _SINES_PER_FRAME, _PHASE_VARIANCES = 0.12, np.logspace(-4, 3, 8)
-_ROUNDS = 4
+# In each round the model is taken to be off by this share of its energy. Trusting it sooner
+# would fit the frames that it already fits ever better, and give up on the rest.
+_DOUBTS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-6)
 # Log-likelihood that switching on or off costs, and the most that one frame can offer.
 _SWITCH_COST, _FRAME_LIMIT = 25.0, 6.0
 
@@ -56,15 +58,15 @@ def refine(track: Track, lines: Complexes, usable: Mask) -> Track | None:
     phase, on = track.phase, track.on
     for _ in range(2):
         phase = phase + _slip(lines * rotations(orders, -phase), weights * on)
-    weights = quiet_weights(lines * rotations(orders, -phase), usable & on)
-    for _ in range(_ROUNDS):
+    weights = quiet_weights(lines * rotations(orders, -phase), usable & on, _DOUBTS[0])
+    for doubt in _DOUBTS:
         still = lines * rotations(orders, -phase)
         amplitudes, _ = steady_amplitudes(still, weights * on)
         if not amplitudes.any():
             return None
         with_hum, without = variances(still - amplitudes, usable), variances(still, usable)
         on = _on_or_off(still, amplitudes, np.minimum(with_hum, without), usable)
-        weights = usable / with_hum
+        weights = usable / (with_hum + doubt * bin_energies(amplitudes))
         leverage = 2 * orders[:, None] * weights * on / FRAMES_PER_DEGREE
         pull = (leverage * (still * amplitudes.conj()).imag).sum(axis=(0, 1))
         precision = (leverage * orders[:, None] * bin_energies(amplitudes)).sum(axis=(0, 1))

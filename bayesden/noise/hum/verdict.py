@@ -10,7 +10,7 @@ from bayesden.noise.hum.amplitudes import (
     quiet_weights,
     steady_amplitudes,
 )
-from bayesden.noise.hum.comb import rotations
+from bayesden.noise.hum.comb import LEAKAGE, rotations
 from bayesden.noise.hum.track import Track
 from bayesden.spectral.bins import bin_energies
 
@@ -27,8 +27,6 @@ _STEADINESS, _STEADY_REACH = 0.45, 6
 # Sidebands from this many Hz out tell of a note, if they stand this far above what lies further
 # out, and hold this share of the line's energy.
 _SLOWEST_RHYTHM, _SIDEBAND_RATIO, _SIDEBAND_SHARE = 0.5, 8.0, 0.02
-# A loud note between two harmonics leaks up to this much of its amplitude into them.
-_LEAKAGE = 0.01
 # Hum has one of these lowest harmonics, and not only multiples of the third or a higher one.
 _LOWEST_ORDERS, _WIDEST_SPACING = 5, 2
 
@@ -45,7 +43,7 @@ def is_hum(lines: Complexes, usable: Mask, track: Track, frame_rate: float, quie
     local /= np.maximum(moving_sum(weights, _STEADY_REACH), TINY)
     weak, strong = np.quantile(local[..., track.on], (0.2, 0.8), axis=2)
     clear = (prominence > _PROMINENCE) & (weak > _STEADINESS * strong)
-    clear &= strong > _LEAKAGE * quiet[:, None]
+    clear &= strong > LEAKAGE * quiet[:, None]
     clear &= ~_restruck(still * (usable & track.on), track.on, frame_rate)
     found = orders[clear.any(axis=0)]
     return bool(
