@@ -6,16 +6,23 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bayesden.arrays import Block, Floats
-from bayesden.noise.steady import steady_noise
-from bayesden.noise.survey import survey_at
+from bayesden.noise.steady import noise_ceiling, steady_noise
+from bayesden.noise.survey import Cells, survey_at
 from bayesden.spectral.bins import Spectrum
-from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.stream import segments
 
-SPAN_SECONDS = 4.0
-SPAN_SAMPLES = 1 << 19
-WINDOW_SECONDS = 20.0
+# Times are counted in the survey's strides, each about a quarter of a second.
+# The floor is one curve for a span of 4 s, and is judged from windows of 16 s.
+SPAN_STRIDES = 16
+WINDOW_STRIDES = 64
+# A span is let out once this much more has been seen.
+AHEAD_STRIDES = 32
+# A short clip needs all the evidence it has. After this a thinned survey gives enough.
+THOROUGH_STRIDES = 48
+# With many channels or a high rate, spans and look-ahead shrink to this many samples in all.
+SPAN_SAMPLES = 1 << 20
 AHEAD_SAMPLES = 1 << 22
+FEWEST_SPAN_STRIDES = 2
 
 
 class FloorTracker:
@@ -24,32 +31,21 @@ class FloorTracker:
     def __init__(self, rate: float, channels: int, linked: bool) -> None:
         self._survey = survey_at(rate)
         self._linked = linked
-        hop = self._survey.hop
-        self._span = hop * max(1, int(min(SPAN_SECONDS * rate, SPAN_SAMPLES / channels) / hop))
-        self._window = max(3, round(WINDOW_SECONDS * rate / self._span))
-        self._ahead = max(1, min(self._window // 2, AHEAD_SAMPLES // (channels * self._span)))
+        stride_samples = channels * self._survey.stride
+        self._strides = max(FEWEST_SPAN_STRIDES, min(SPAN_STRIDES, SPAN_SAMPLES // stride_samples))
+        self._ahead = max(1, min(AHEAD_STRIDES, AHEAD_SAMPLES // stride_samples) // self._strides)
+        # For each span that was let out: where it ends, and its floor.
         self._floors: deque[tuple[int, Spectrum]] = deque()
 
     def watch(self, blocks: Iterable[Block], threads: int = 1) -> Iterator[Block]:
-        held: deque[Block] = deque()
-        window: deque[Floats] = deque(maxlen=self._window)
         end = 0
-
-        def release() -> Block:
-            nonlocal end
-            cells = np.concatenate(window, axis=2)
-            floor = [steady_noise(group, self._survey) for group in cells.swapaxes(0, 1)]
-            end += held[0].shape[1]
-            self._floors.append((end, Spectrum(self._survey.centres, np.stack(floor))))
-            return held.popleft()
-
-        for span, cells in ordered_map(self._surveyed, segments(blocks, self._span), threads):
-            held.append(span)
-            window.append(cells)
-            if len(held) > self._ahead:
-                yield release()
-        while held:
-            yield release()
+        for span, cells, estimates in self._judged_spans(blocks):
+            # Next to a fade or a change of noise, the window on one side is still undisturbed.
+            floor = np.maximum(estimates[0], estimates[-1])
+            ceiling = [noise_ceiling(group, self._survey) for group in cells]
+            end += span.shape[1]
+            self._floors.append((end, Spectrum(self._survey.centres, np.minimum(floor, ceiling))))
+            yield span
 
     def at(self, position: int) -> Spectrum:
         """The noise at a sample that `watch` has let out. Positions must not go back."""
@@ -57,5 +53,29 @@ class FloorTracker:
             self._floors.popleft()
         return self._floors[0][1]
 
-    def _surveyed(self, span: Block) -> tuple[Block, Floats]:
-        return span, self._survey.cells(span, self._linked)
+    def _judged_spans(
+        self, blocks: Iterable[Block]
+    ) -> Iterator[tuple[Block, list[Cells], deque[Floats]]]:
+        """Each span with its cells, and the estimates from the windows that hold it, in order."""
+        held: deque[tuple[Block, list[Cells]]] = deque()
+        window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
+        estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
+        for index, span in enumerate(segments(blocks, self._strides * self._survey.stride)):
+            thinned = index * self._strides >= THOROUGH_STRIDES
+            window.append(self._survey.cells(span, self._linked, thinned))
+            held.append((span, window[-1]))
+            if len(held) > self._ahead:
+                estimates.append(self._estimate(window))
+                yield *held.popleft(), estimates
+        if held and not estimates:
+            estimates.append(self._estimate(window))
+        while held:
+            yield *held.popleft(), estimates
+
+    def _estimate(self, window: Iterable[list[Cells]]) -> Floats:
+        """(groups, bands)"""
+        groups = (
+            Cells(*map(np.concatenate, zip(*spans, strict=True)))
+            for spans in zip(*window, strict=True)
+        )
+        return np.array([steady_noise(cells, self._survey) for cells in groups])

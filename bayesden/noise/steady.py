@@ -1,22 +1,140 @@
-"""How much of a surveyed stretch is steady noise."""
+"""How much of a surveyed stretch is noise.
+
+The quiet end of a band is noise in a noisy recording, but music in a clean one. It is believed
+on either of two grounds: band by band, where it is as steady and featureless as hiss; or as a
+whole, where it is what is heard in the pauses of something louder. Doubt lowers the estimate,
+which leaves the signal alone.
+
+Levels are natural logarithms of energies, so 1 is 4.3 dB. Each ground is a logistic score. Its
+weights were fitted for the least error on speech and music in noise, with a heavy penalty for
+touching clean ones; docs/adaptive.md has the material.
+"""
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.noise.survey import Survey
+from bayesden.noise.survey import Cells, Survey
+
+# Fewer frames have no quiet end to speak of.
+FEWEST_FRAMES = 4
+# With fewer frames than this, about 3 s, a stretch may simply hold no pause.
+AMPLE_FRAMES = 50
+# Pauses are judged where voices are.
+VOICE_HZ = 4000
+# Pauses this far under the mean, 29 dB, are those of a clean recording.
+CLEAN_DEPTH = 6.7
+# The estimate is scaled by the belief in it to this power: at even odds, by −9 dB.
+CAUTION = 3
+# Real noise varies by this much more than the Gaussian model allows.
+SLACK = 0.03
+# The hiss score is a mean over this many bands on each side, since one band can pass by chance.
+HISS_REACH = 3
+# A level this far over the quiet end of a short stretch cannot be its noise.
+CEILING_MARGIN = 1.2
+
+# A Gaussian's median lies this many deviations over its 20th percentile.
+_FIFTH_TO_MEDIAN = 0.84
 
 
-def steady_noise(cells: Floats, survey: Survey) -> Floats:
-    """ν² for each band, from one group's cells (2, frames, bands)."""
-    between = cells[0][cells[0].min(axis=1) > 0]
-    if len(between) < 4:
-        return np.zeros(cells.shape[-1])
-    level = np.sort(np.log(between[:-1] + between[1:]) - np.log(2), axis=0)
-    low, high = level[int(0.02 * len(level))], level[int(0.2 * len(level))]
-    deviation = 1.2 / np.sqrt(survey.widths)
-    trusted = high - low < 1.5 * deviation + 0.15
-    noise = np.where(trusted, np.exp(high + 0.6 * deviation), 0)
-    for band in range(len(noise) - 2, -1, -1):
-        if not trusted[band]:
-            noise[band] = min(noise[band + 1], np.exp(high[band]))
-    return noise
+def steady_noise(cells: Cells, survey: Survey) -> Floats:
+    """ν² in each band."""
+    if len(cells.bed) < FEWEST_FRAMES:
+        return np.zeros(len(survey.widths))
+    quiet = _QuietEnd(cells, survey)
+    return np.exp(np.maximum(_hiss(quiet), _background(quiet)))
+
+
+def noise_ceiling(cells: Cells, survey: Survey) -> Floats:
+    """The most that ν² can be during these few cells, whatever their surroundings suggest."""
+    if len(cells.bed) < FEWEST_FRAMES:
+        return np.full(len(survey.widths), np.inf)
+    (low,) = _quantiles(cells.bed, 0.15)
+    return np.exp(low + survey.scatter + CEILING_MARGIN)
+
+
+class _QuietEnd:
+    """What both grounds are judged from. Unless named otherwise, one value for each band."""
+
+    def __init__(self, cells: Cells, survey: Survey) -> None:
+        self.cells = cells
+        self.survey = survey
+        self.low, median = _quantiles(cells.bed, 0.2, 0.5)
+        self.rise = np.minimum(median - self.low, 2)
+        self.mean = np.exp(cells.level).mean(axis=0)
+        self.headroom = np.log(self.mean) - self.low
+
+        # Three bands together scatter less, so a true floor shows as a narrow cluster.
+        pooled = _smoothed(cells.bed - self.low)
+        q3, q10, q20, q35 = _quantiles(pooled, 0.03, 0.1, 0.2, 0.35)
+        least = survey.scatter / np.sqrt(3) + SLACK
+        self.lowest_spread = np.log(q20 - q3 + least)
+        self.lower_spread = np.log(q35 - q10 + least)
+        self._is_quiet = pooled <= q35
+
+    def mean_of(self, values: Floats) -> Floats:
+        """Over each band's quietest third of the frames."""
+        return (values * self._is_quiet).sum(axis=0) / self._is_quiet.sum(axis=0)
+
+
+def _hiss(quiet: _QuietEnd) -> Floats:
+    """Noise that shows in some bands, and goes on under the signal in those below."""
+    likeness = np.clip(quiet.mean_of(quiet.cells.likeness), -0.1, 0.5)
+    roughness = np.minimum(np.abs(_smoothed(quiet.low) - quiet.low), 1)
+    score = 0.1 - 2.45 * quiet.lowest_spread - 13.8 * likeness - 13.7 * roughness
+    doubt = _discount(_smoothed(score, HISS_REACH))
+
+    # Signal lifts the median more than the quiet end, so the excess tells how much to take off.
+    excess = np.maximum(quiet.rise - _FIFTH_TO_MEDIAN * quiet.survey.scatter, 0)
+    level = quiet.low + quiet.rise - (1 + BETA) * excess
+    shown = np.minimum(level, _smoothed(level, HISS_REACH)) + doubt
+    from_above = np.maximum.accumulate(shown[::-1])[::-1]
+    return np.maximum(level + doubt, np.minimum(from_above, level))
+
+BETA=1
+
+def _background(quiet: _QuietEnd) -> Floats:
+    """Noise of any colour, even unsteady, that fills the pauses of a louder sound."""
+    cells, survey = quiet.cells, quiet.survey
+    low_energy = np.exp(quiet.low) * survey.widths
+    # Bands count by the amplitude of their quiet end per octave: by what a mistake would cost.
+    weights = np.sqrt(low_energy * survey.widths / survey.centres) * (survey.centres < VOICE_HZ)
+    weights /= weights.sum()
+    lowest, low = _quantiles(((cells.bed - quiet.low) * weights).sum(axis=1), 0.03, 0.2)
+    by_band = (
+        4.1 * np.minimum(quiet.headroom, 5)
+        - 4.2 * quiet.lower_spread
+        - 25 * np.minimum(quiet.mean_of(cells.level - cells.bed), 1)
+        - 20 * cells.likeness.mean(axis=0)
+    )
+    score = (
+        2.9
+        + (by_band * weights).sum()
+        - 1.5 * np.log(low - lowest + 0.1)
+        + 9.6 * min(np.log(len(cells.bed) / AMPLE_FRAMES), 0)
+    )
+    depth = np.log((quiet.mean * survey.widths).sum() / low_energy.sum()) + low - lowest
+    doubt = _discount(score) + _discount(3 * (CLEAN_DEPTH - depth))
+
+    # Unsteady noise has its mean well over its quiet end, unless it is the signal that lifts it.
+    lift = 0.53 * quiet.rise + 0.87 * survey.scatter - 0.135 * np.minimum(quiet.headroom, 4) - 0.2
+    return quiet.low + lift + doubt
+
+
+def _discount(score: Floats) -> Floats:
+    """What a level loses when the log odds that it is noise are `score`."""
+    return -CAUTION * np.logaddexp(0, -score)
+
+
+def _quantiles(values: Floats, *shares: float) -> Floats:
+    """Along the first axis. Unlike `np.quantile`, it imports nothing on first use."""
+    return np.sort(values, axis=0)[[int(share * len(values)) for share in shares]]
+
+
+def _smoothed(values: Floats, reach: int = 1) -> Floats:
+    """The mean over `reach` bands on each side, the outermost repeated."""
+    bands = values.shape[-1]
+    padded = values[..., np.clip(np.arange(-reach, bands + reach), 0, bands - 1)]
+    total = padded[..., :bands].copy()
+    for shift in range(1, 2 * reach + 1):
+        total += padded[..., shift : shift + bands]
+    return total / (2 * reach + 1)

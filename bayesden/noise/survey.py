@@ -1,32 +1,51 @@
-"""A coarse picture of a signal's energy over time and frequency, in which to look for noise."""
+"""A coarse picture of a signal over time and frequency, in which to look for its noise."""
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from bayesden.arrays import Block, Floats, Integers
 from bayesden.spectral.bins import bin_energies, fast_length
 from bayesden.spectral.frames import unit_scale
 
 # Long enough to see between the partials of a low note, short enough to fit between words.
-CELL_SECONDS = 0.128
-SHORTEST_CELL = 64
+FRAME_SECONDS = 0.128
+SHORTEST_FRAME = 64
 # Under a Hann window an offset reaches only the bins below this one.
 FIRST_BIN = 2
 # A band holds at least this many bins, and above that this share of its frequency.
 NARROWEST_BAND = 8
 BAND_SHARE = 0.12
-# The mean of the logarithm of a Gaussian bin's energy lies this far below the mean's logarithm.
-LOG_BIAS = np.euler_gamma
+# A thorough survey has this many frames where a thinned one has one, every two frame lengths.
+THINNING = 4
+
+# The logarithm of a Gaussian bin's energy: how far its mean lies under the logarithm of the mean,
+# and its variance.
+_LOG_BIAS = np.euler_gamma
+_LOG_VARIANCE = np.pi**2 / 6
+# Under a Hann window neighbouring bins are alike, so this many count as one.
+_BINS_PER_DEGREE = 1.37
 # Stands in for an energy of 0, relative to the peak.
-SILENT = 1e-30
+_SILENT = 1e-30
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Cells(NamedTuple):
+    """What one group of channels holds in each (frame, band). Digital silence is left out."""
+
+    # The logarithm of the mean energy.
+    level: Floats
+    # The mean of the logarithms, which a few tones hardly move. In Gaussian noise it is `level`.
+    bed: Floats
+    # How like the band's fine structure is to that a moment later: 0 in noise, 1 in a held chord.
+    likeness: Floats
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Cells of one Hann frame by one band."""
+    """Hann frames of `length` samples, pooled into bands of the bins between `edges`."""
 
     rate: float
     length: int
@@ -34,8 +53,9 @@ class Survey:
     window: Floats
 
     @property
-    def hop(self) -> int:
-        return self.length // 2
+    def stride(self) -> int:
+        """The samples for each frame of a thinned survey."""
+        return 2 * self.length
 
     @property
     def widths(self) -> Integers:
@@ -45,32 +65,54 @@ class Survey:
     def centres(self) -> Floats:
         return (self.edges[1:] + self.edges[:-1] - 1) / 2 * self.rate / self.length
 
-    def cells(self, samples: Block, linked: bool) -> Floats:
-        """(2, groups, frames, bands): the energy between the tones, and the mean energy.
+    @property
+    def scatter(self) -> Floats:
+        """The standard deviation of each band's `bed` in steady Gaussian noise."""
+        return np.sqrt(_LOG_VARIANCE * _BINS_PER_DEGREE / self.widths)
 
-        The first is a geometric mean over the bins, which a few loud ones hardly move, scaled
-        to equal the second in Gaussian noise. Both are 0 in digital silence.
-        """
-        count = max(0, (samples.shape[1] - self.length) // self.hop + 1)
-        scale = unit_scale(samples, linked)
-        across, along = samples.strides
-        framed = as_strided(
-            samples, (len(samples), count, self.length), (across, along * self.hop, along)
-        )
-        window = (self.window * scale[:, None, None]).astype(samples.dtype)
-        windowed = np.multiply(framed, window, out=np.empty(framed.shape, np.float32))
-        energies = bin_energies(np.fft.rfft(windowed, norm="ortho")[..., : self.edges[-1]])
-        mean = np.add.reduceat(energies, self.edges[:-1], axis=-1) / self.widths
-        energies += SILENT
-        logs = np.add.reduceat(np.log(energies, out=energies), self.edges[:-1], axis=-1)
-        cells = np.stack([np.exp(logs / self.widths + LOG_BIAS) * (mean > 0), mean])
-        cells /= scale[:, None, None] ** 2
-        return cells.mean(axis=1, keepdims=True) if linked else cells
+    def cells(self, samples: Block, linked: bool, thinned: bool = False) -> list[Cells]:
+        """One entry for linked channels, else one for each."""
+        starts = self._starts(samples.shape[1], thinned)
+        if len(starts) < (2 if thinned else THINNING):
+            nothing = np.empty((0, len(self.widths)))
+            return [Cells(nothing, nothing, nothing)] * (1 if linked else len(samples))
+        lag = 1 if thinned else min(THINNING, len(starts) // 2)
+        measures = np.array([self._measure(channel, starts, lag) for channel in samples])
+        return [_as_cells(group) for group in ([measures.mean(axis=0)] if linked else measures)]
+
+    def _starts(self, count: int, thinned: bool) -> Integers:
+        if not thinned:
+            return np.arange(0, count - self.length + 1, self.stride // THINNING)
+        # Frames at even steps could all fall on the beat, and make drums look steady.
+        index = np.arange(count // self.stride)
+        return (index * self.stride + (index * _GOLDEN_RATIO % 0.5) * self.stride).astype(int)
+
+    def _measure(self, channel: Floats, starts: Integers, lag: int) -> Floats:
+        """Mean energy, bed, and likeness times bed: forms that can be averaged over channels."""
+        framed = np.array([channel[start : start + self.length] for start in starts.tolist()])
+        scale = unit_scale(framed, linked=True)[0]
+        framed *= (self.window * scale).astype(framed.dtype)
+        energies = bin_energies(np.fft.rfft(framed.astype(np.float32, copy=False), norm="ortho"))
+        mean = self._pooled(energies)
+        energies += _SILENT
+        logs = np.log(energies, out=energies)
+        bed = np.exp(self._pooled(logs) + _LOG_BIAS) * (mean > 0)
+
+        # Steps between bins keep the fine structure, and lose the level and most of the tilt.
+        steps = np.zeros_like(logs)
+        np.subtract(logs.reshape(-1)[2:], logs.reshape(-1)[:-2], out=steps.reshape(-1)[1:-1])
+        steps[:, FIRST_BIN] = 0
+        likeness = self._pooled(steps[:-lag] * steps[lag:]) / (2 * _LOG_VARIANCE)
+        likeness = np.concatenate([likeness, likeness[-lag:]])
+        return np.array([mean, bed, likeness * bed]) / scale**2
+
+    def _pooled(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.edges, axis=1)[:, :-1] / self.widths
 
 
 @cache
 def survey_at(rate: float) -> Survey:
-    length = fast_length(max(CELL_SECONDS * rate, SHORTEST_CELL))
+    length = fast_length(max(FRAME_SECONDS * rate, SHORTEST_FRAME))
     top = length // 2
     edges = [FIRST_BIN]
     while edges[-1] < top:
@@ -78,3 +120,14 @@ def survey_at(rate: float) -> Survey:
         edges.append(edges[-1] + width if edges[-1] + 1.5 * width < top else top)
     hann = np.sqrt(8 / 3) * np.sin(np.pi * np.arange(length) / length) ** 2
     return Survey(rate, length, np.array(edges), hann)
+
+
+def _as_cells(measures: Floats) -> Cells:
+    # Digital silence is the absence of a recording, not a quiet moment in it. The frames beside
+    # it are partly silent.
+    sounding = measures[1].min(axis=1) > 0
+    kept = sounding.copy()
+    kept[1:] &= sounding[:-1]
+    kept[:-1] &= sounding[1:]
+    mean, bed, weighted_likeness = measures[:, kept]
+    return Cells(np.log(mean), np.log(bed), weighted_likeness / bed)

@@ -1,35 +1,75 @@
-"""σ² that follows the signal in time, from each bin's neighbours in time and frequency."""
+"""σ² that follows the signal in time, from each bin's neighbours in time and frequency.
+
+A bin's own energy says too little: noise alone often peaks 6 dB over its mean, and letting those
+peaks through is what makes a denoiser warble. Real sounds last, like a note, or are wide, like a
+consonant, so the energy near a bin counts as signal only as far as such neighbours bear it out.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.gaussian.shrinkage import wiener_gain
 from bayesden.spectral.frames import Frames
 
-FRAME_SECONDS = 0.032
-ROUNDS = 3
+# Longer frames suit music better, but smear the onsets of words.
+FRAME_SECONDS = 0.040
+# 20 dB: deeper cuts score no better, and what is left of the noise still sounds like itself.
+DEFAULT_FLOOR = 0.1
+# A neighbourhood with this many times the noise's energy gives half of its full support.
+HALF_SUPPORT = 2.0
+# A line that lasts needs no wide support once it stands this many times over the noise.
+LONE_LINE = 8.0
+
+_TIME, _FREQUENCY = 1, 2
 
 
 @dataclass(frozen=True)
 class AdaptivePrior:
     frames: Frames
-    context: int = ROUNDS + 1
-    floor: float = 0.1
+    floor: float = DEFAULT_FLOOR
+    # Sums of three at distances 1, 3 and 9 reach this far.
+    context: int = 13
 
     @classmethod
     def at_rate(cls, rate: float) -> "AdaptivePrior":
         return cls(Frames.lasting(FRAME_SECONDS, rate))
 
     def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        excess = np.maximum(observed - noise, 0)
-        signal = _neighbours(excess)
-        for _ in range(ROUNDS):
-            signal = 0.9 * _neighbours(wiener_gain(signal, noise) ** 2 * observed) + 0.1 * excess
+        """σ² = min(near · (support of wide · support of lasting)², brief), and ν² as given.
+
+        These are means over frames × bins: brief 3 × 1, near 3 × 3, wide 3 × 27, lasting 27 × 3.
+        """
+        brief = _sum_of_three(observed / (9 * noise), 1, _TIME)
+        near = _sum_of_three(brief, 1, _FREQUENCY)
+        wide, lasting = (
+            _sum_of_three(_sum_of_three(near, 3, axis), 9, axis) for axis in (_FREQUENCY, _TIME)
+        )
+        if LONE_LINE:
+            np.maximum(wide, lasting * (1 / LONE_LINE), out=wide)
+        wide /= wide + 9 * HALF_SUPPORT
+        lasting /= lasting + 9 * HALF_SUPPORT
+        wide *= lasting
+        wide *= wide
+        near *= wide
+        brief *= 3
+        signal = np.minimum(near, brief, out=near)
+        signal *= noise
         return signal, noise
 
 
-def _neighbours(values: Floats) -> Floats:
-    padded = np.concatenate([values[:, :1], values, values[:, -1:]], axis=1)
-    return (padded[:, :-2] + padded[:, 2:] + values) / 3
+def _sum_of_three(values: Floats, distance: int, axis: int) -> Floats:
+    """Each value plus the two at `distance` along `axis`; it stands in for any that is missing."""
+    if values.shape[axis] <= 2 * distance:
+        return 3 * values
+    total = np.empty(values.shape, values.dtype)
+    # One pass over the flat array is three times as fast as one for each row. It runs across
+    # the ends of the rows, which are put right below.
+    step = distance * total.strides[axis] // total.itemsize
+    flat, inner = values.reshape(-1), total.reshape(-1)[step:-step]
+    np.add(flat[: -2 * step], flat[2 * step :], out=inner)
+    inner += flat[step:-step]
+    source, target = values.swapaxes(0, axis), total.swapaxes(0, axis)
+    target[:distance] = 2 * source[:distance] + source[distance : 2 * distance]
+    target[-distance:] = 2 * source[-distance:] + source[-2 * distance : -distance]
+    return total
