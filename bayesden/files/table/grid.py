@@ -10,9 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
+from bayesden.files.table.kinds import spread
 
 # A step this many times the usual one may hide a missing row. Rounding alone gives 1.5 (2, 2, 3).
 _GAP_STEPS = 1.7
+# Under jitter a gap may be shorter, just past halfway. Jitter must be small to tell it.
+_JITTERED_GAP_STEPS, _LITTLE_JITTER = 1.51, 0.28
+# Stamps that each lie within half a step of the grid seldom have steps this far from the usual.
+_IRREGULAR_STEP = 0.4
+# With gaps after more than this share of the rows, the grid is only the stamps' last digit.
+_MOST_GAPS = 0.6
+# The usual step is judged by this many.
+_SAMPLE_STEPS = 20_000
 # Stamps are clean if this share of their steps lie this near to a whole number of usual steps.
 _CLEAN_SHARE, _CLEAN_DISTANCE = 0.9, 0.25
 # A clock that is coarser than the sampling repeats at least this share of its stamps.
@@ -79,21 +88,24 @@ def _fit_rising(stamps: Floats, max_slots: int) -> Grid:
     repeats = float(np.mean(steps == 0))
     coarse = repeats > _COARSE_SHARE and (steps == 0).sum() > 2
     rows_per_stamp = 1 / (1 - repeats) if coarse else 1.0
-    long = steps > _longest_ordinary_step(times, steps, coarse)
-    step = max(_ordinary_step(times, steps, long, coarse), times[-1] / _COUNTLESS)
-    advances = np.ones(len(times), np.int64)
-    advances[0] = 0
-    advances[1:][long] += _missing_rows(times / step, np.flatnonzero(long), rows_per_stamp)
-    slots = np.cumsum(advances)
+    limits = _gap_thresholds(times, steps, coarse)
+    choices = {int((steps > limit).sum()): limit for limit in limits}.values()
+    placings = [_place(times, steps, steps > limit, rows_per_stamp) for limit in choices]
+    slots, lateness = placings[0]
+    if len(placings) > 1 and _is_evener(placings[1][1], lateness):
+        slots, lateness = placings[1]
     if slots[-1] >= max_slots:
         raise Misplaced(
-            int(advances.argmax()),
+            int(np.diff(slots).argmax()) + 1,
             f"follows a gap that stretches {len(times):,} rows over {slots[-1] + 1:,} time steps",
             "correct it or split the file there",
         )
     if not coarse:
-        _check_repeats(times / step - slots, steps)
-    _check_even(times / step - slots, rows_per_stamp)
+        _check_repeats(lateness, steps)
+    _check_even(lateness, rows_per_stamp)
+    gaps = np.diff(slots) > 1
+    if gaps.sum() > _MOST_GAPS * len(gaps) + 1:
+        raise _uneven(int(gaps.argmax()) + 1)
     centred = slots - slots.mean()
     step = float(np.sum(centred * times) / np.sum(centred * centred))
     scatter = np.ptp(times - step * slots) / 2 + 2 * np.spacing(np.abs(stamps).max())
@@ -104,16 +116,40 @@ def _fit_rising(stamps: Floats, max_slots: int) -> Grid:
     return Grid(slots, step, min(tolerance, _LOOSEST_ROUNDING), rows_per_stamp)
 
 
-def _longest_ordinary_step(times: Floats, steps: Floats, coarse: bool) -> float:
-    moving = steps[steps > 0]
-    short, long = np.quantile(moving, [0.1, 0.9], method="nearest")
-    usual = float(np.median(moving[moving <= 1.5 * short]))
+def _gap_thresholds(times: Floats, steps: Floats, coarse: bool) -> list[float]:
+    """Steps longer than this may be gaps: a cautious length, then perhaps a bolder one to try."""
+    moving = spread(steps[steps > 0], _SAMPLE_STEPS)
+    short, middle, long = np.quantile(moving, [0.1, 0.5, 0.9], method="nearest")
+    usual = float(np.median(moving[moving <= _GAP_STEPS * short]))
     multiples = np.minimum(moving, 5 * usual) / usual
     clean = np.mean(np.abs(multiples - np.rint(multiples)) < _CLEAN_DISTANCE) >= _CLEAN_SHARE
-    if clean and (coarse or not _is_rounded(times, steps, usual)):
-        return _GAP_STEPS * usual
-    # Rough stamps: anything up to half as long again as a long step is ordinary.
-    return float(min(1.5 * long, 3 * np.median(moving)))
+    if clean and not coarse and _is_rounded(times, steps, usual):
+        return [3 * usual]
+    if coarse:
+        return [_GAP_STEPS * usual if clean else min(1.5 * long, 3 * middle)]
+    if clean:
+        return [_GAP_STEPS * usual, _JITTERED_GAP_STEPS * usual]
+    # Among rough stamps, anything up to half as long again as a long step is ordinary.
+    return [min(1.5 * long, 3 * middle), _JITTERED_GAP_STEPS * middle]
+
+
+def _place(
+    times: Floats, steps: Floats, long: Mask, rows_per_stamp: float
+) -> tuple[Integers, Floats]:
+    """Each row's slot if only the `long` steps may be gaps, and its stamp's lateness in steps."""
+    step = max(_ordinary_step(steps, long, rows_per_stamp > 1), times[-1] / _COUNTLESS)
+    advances = np.ones(len(times), np.int64)
+    advances[0] = 0
+    advances[1:][long] += _missing_rows(times / step, np.flatnonzero(long), rows_per_stamp)
+    slots = np.cumsum(advances)
+    return slots, times / step - slots
+
+
+def _is_evener(bold: Floats, cautious: Floats) -> bool:
+    """Whether the reading with more gaps leaves little jitter, and less drift near and far."""
+    spans = (min(_WITNESSES, len(bold) - 1), len(bold) // 2)
+    drifts = [sum(np.std(x[span:] - x[:-span]) for span in spans) for x in (bold, cautious)]
+    return bool(drifts[0] < drifts[1] and np.std(np.diff(bold)) < _LITTLE_JITTER)
 
 
 def _is_rounded(times: Floats, steps: Floats, usual: float) -> bool:
@@ -124,7 +160,7 @@ def _is_rounded(times: Floats, steps: Floats, usual: float) -> bool:
     return bool(np.ptp(times - np.linspace(0, times[-1], len(times))) < 1.5 * usual)
 
 
-def _ordinary_step(times: Floats, steps: Floats, long: Mask, coarse: bool) -> float:
+def _ordinary_step(steps: Floats, long: Mask, coarse: bool) -> float:
     if coarse:
         # Only whole ticks of the clock count: not the first or last, nor those beside a gap.
         ticks = np.flatnonzero(steps > 0)
@@ -160,14 +196,15 @@ def _check_even(lateness: Floats, rows_per_stamp: float) -> None:
     span = min(round(stamps * rows_per_stamp), len(lateness) - 1)
     drift = np.abs(lateness[span:] - lateness[:-span])
     allowed = rows_per_stamp * (1 + stamps / _CHECKED_SPAN)
+    irregular = rows_per_stamp == 1 and np.mean(np.abs(np.diff(lateness)) > _IRREGULAR_STEP) > 0.5
     # A few hiccups are no reason to refuse a long log, unless one is large.
-    if (drift > allowed).sum() > max(
-        len(drift) / 20, min(8, len(drift) / 3)
-    ) or drift.max() > 4 * allowed:
+    drifts = (drift > allowed).sum() > max(len(drift) / 20, min(8, len(drift) / 3))
+    if irregular or drifts or drift.max() > 4 * allowed:
         start = int(np.argmax(drift >= min(drift.max(), 4 * allowed)))
         slips = np.abs(np.diff(lateness[start : start + span + 1]))
-        raise Misplaced(
-            start + 1 + int(np.argmax(slips > 0.9 * slips.max())),
-            "is too far off an even time step",
-            "resample the table or split it where the rate changes",
-        )
+        raise _uneven(start + 1 + int(np.argmax(slips > 0.9 * slips.max())))
+
+
+def _uneven(position: int) -> Misplaced:
+    remedy = "resample the table or split it where the rate changes"
+    return Misplaced(position, "is too far off an even time step", remedy)

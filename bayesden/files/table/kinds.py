@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayesden.arrays import Integers
-from bayesden.files.table.spelling import is_missing, read_number
+from bayesden.files.table.spelling import SHAPE, is_missing, read_number
 from bayesden.files.table.stamps import is_stamp
 
-# Whether a cell is a number turns on where its digits stand, and on a leading zero.
-_SHAPE = bytes.maketrans(b"23456789", b"11111111")
+_Item = TypeVar("_Item", bound=np.generic)
 
 
 class Kind(IntEnum):
@@ -25,7 +25,7 @@ VALUES = (Kind.NUMBER, Kind.STAMP)
 
 
 def kind_of(cell: str) -> Kind:
-    return _kind_of_shape(cell.encode().translate(_SHAPE))
+    return _kind_of_shape(cell.encode().translate(SHAPE))
 
 
 @lru_cache(maxsize=4096)
@@ -40,7 +40,7 @@ def _kind_of_shape(raw_shape: bytes) -> Kind:
 
 def decimal_votes(cells: Iterable[str]) -> int:
     """Cells that need a decimal comma, less those that need a point. `1,234` has no vote."""
-    return sum(_vote_of_shape(cell.encode().translate(_SHAPE)) for cell in cells)
+    return sum(_vote_of_shape(cell.encode().translate(SHAPE)) for cell in cells)
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +49,7 @@ def _vote_of_shape(raw_shape: bytes) -> int:
     return (read_number(shape, ",") is not None) - (read_number(shape, ".") is not None)
 
 
-def spread(items: Integers, count: int) -> Integers:
+def spread(items: NDArray[_Item], count: int) -> NDArray[_Item]:
     """At most `count` items from first to last, by which to judge them all."""
     if len(items) <= count:
         return items

@@ -39,7 +39,7 @@ def from_texts(texts: Sequence[bytes]) -> Pieces:
 
 def from_numbers(values: Floats | Integers) -> Pieces:
     """The shortest text that reads back as each value, in its own precision. NaN is empty."""
-    # orjson is here for its float formatting, which is 18 times as fast as repr.
+    # orjson formats floats 18 times as fast as repr does.
     listed = orjson.dumps(values.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
     pool = as_bytes(listed[1:-1] + b",-inf")
     ends = np.flatnonzero(pool == ord(","))[: values.size]

@@ -27,6 +27,8 @@ def settle_rate(table: Table, timing: tuple[Clock, Grid] | None, given: float | 
         found = round_rate(1 / (grid.step * (clock.unit or 1)), grid.tolerance)
         names = " and ".join(repr(table.names[at]) for at in clock.columns)
         source = f"from {names}" + (f" ({clock.reading})" if clock.reading else "")
+        if grid.rows_per_stamp > 1:
+            source += f", with {grid.rows_per_stamp:.3g} rows to each stamp"
         certain = clock.unit is not None
     stated = None if found and certain else _heading_rate(table)
     if stated and found and abs(found / stated.hertz - 1) < _SAME_RATE:

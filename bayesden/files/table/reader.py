@@ -113,9 +113,6 @@ class Table:
                 values[batch] = read_numbers(joined, spelling)
             except NotANumber as stray:
                 raise self._stray(batch.start + stray.position, index, spelling) from None
-        infinite = np.isinf(values)
-        if infinite.any():
-            raise self.cell_error(int(infinite.argmax()), index, "is not finite")
         return values
 
     def numeric_columns(self) -> list[int]:
@@ -173,7 +170,10 @@ class Table:
 
     def _stray(self, position: int, index: int, spelling: Spelling) -> BayesdenError:
         row = self.cells.row(self.rows[position])
-        if number := read_number(row[index], spelling.decimal):
+        number = read_number(row[index], spelling.decimal)
+        if number and np.isinf(number[0]):
+            return self.cell_error(position, index, "is not finite")
+        if number:
             unit = (spelling.before + spelling.after).strip() or "none"
             problem = f"differs in its unit from the rest of the column ({unit})"
             return self.cell_error(position, index, problem, f"write {number[0]:g} in that unit")

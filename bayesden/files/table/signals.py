@@ -15,6 +15,9 @@ from bayesden.files.table.reader import ReadColumns, Table, listing
 from bayesden.files.table.splice import splice
 from bayesden.files.table.time_axis import NO_SLOT, TimeAxis, find_time_axis
 
+# A table this flat, with no names, is an array saved on its side.
+_FEW_ROWS, _MANY_COLUMNS = 9, 64
+
 
 @dataclass(frozen=True)
 class Signals:
@@ -68,6 +71,8 @@ def find_signals(
     if time in chosen:
         problem = f"{time_column!r} is both the --time-column and one of the --columns"
         raise UsageError(problem, "take it out of --columns", table.name)
+    if not chosen:
+        _check_upright(table)
     numbers = ReadColumns(table)
     axis = find_time_axis(table, numbers, chosen, time, insist=rate is None)
     settled = settle_rate(table, axis.timing, rate)
@@ -84,6 +89,16 @@ def find_signals(
     if untimed is not None:
         warnings.append(f"row {untimed + 1} has no time; such rows at the ends stay as they were")
     return Signals(table, chosen, axis.slots, samples, settled.hertz, notes, warnings)
+
+
+def _check_upright(table: Table) -> None:
+    columns = len(table.layout.pattern)
+    if table.header.row is None and table.row_count < _FEW_ROWS and columns > _MANY_COLUMNS:
+        raise BayesdenError(
+            f"{columns:,} columns in {_count(table.row_count, 'row')} look transposed",
+            "put each signal in a column, or choose some with --columns",
+            table.name,
+        )
 
 
 def _choose(table: Table, numbers: ReadColumns, axis: TimeAxis, notes: list[str]) -> list[int]:

@@ -3,12 +3,13 @@
 import math
 import re
 import unicodedata
-from array import array
 from collections import Counter
 from functools import lru_cache
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 
 from bayesden.arrays import Floats
 from bayesden.files.table.cells import unquote
@@ -34,8 +35,21 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-# Quotes are padding to `float`. It must not see a thousands point, nor Python's own `1_000`.
-_FOR_FLOAT = {".": bytes.maketrans(b'"_', b" ?"), ",": bytes.maketrans(b'"_.,', b" ??.")}
+# Whether a cell is a number turns on where its digits stand, and on a leading zero.
+SHAPE = bytes.maketrans(b"23456789", b"11111111")
+# Longer ones may overflow, which JSON does not allow.
+_JSON_NUMBER = re.compile(rb" *-?(?:0|1[01]{0,99})(?:\.[01]+)?(?:[eE][-+]?[01]{1,2})? *")
+
+
+def _as_json(decimal: str) -> bytes:
+    """Separators become commas and quotes spaces. What has no place in a number becomes `?`."""
+    table = bytearray(b"?" * 256)
+    for old, new in zip(f'0123456789eE+-{decimal}\0 \t\r"', "0123456789eE+-.,    ", strict=True):
+        table[ord(old)] = ord(new)
+    return bytes(table)
+
+
+_AS_JSON = {".": _as_json("."), ",": _as_json(",")}
 
 
 class Spelling(NamedTuple):
@@ -90,26 +104,42 @@ def usual_spelling(cells: list[str], decimal: str) -> Spelling:
 
 
 def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
-    """The values of NUL-separated cells."""
-    bare = joined.replace(spelling.after.encode() + b"\0", b"\0") if spelling.after else joined
-    floats = map(float, bare.translate(_FOR_FLOAT[spelling.decimal]).split(b"\0"))
-    values = array("d")
-    cells: list[bytes] = []
-    while True:
+    """The values of NUL-separated cells.
+
+    They are parsed as a JSON list, which rounds as `float` does and is several times as fast. A
+    cell that JSON would not take is respelled first.
+    """
+    cells = b"\0" + joined + b"\0"
+    if spelling.after:
+        cells = cells.replace(spelling.after.encode() + b"\0", b"\0")
+    listed = cells.translate(_AS_JSON[spelling.decimal])
+    if b"+" in listed and b"+-" not in listed:
+        listed = listed.replace(b",+", b",").replace(b" +", b" ")
+    try:
+        numbers = orjson.loads(b"[0" + listed + b"0]")
+    except orjson.JSONDecodeError:
+        numbers = orjson.loads(b"[0" + _respell_odd_cells(listed, joined, spelling) + b"0]")
+    return np.array(numbers[1:-1], np.float64)
+
+
+def _respell_odd_cells(listed: bytes, joined: bytes, spelling: Spelling) -> bytes:
+    cells, originals = listed.split(b","), joined.split(b"\0")
+    shapes = listed.translate(SHAPE).split(b",")[1:-1]
+    odd = {shape for shape in set(shapes) if not _JSON_NUMBER.fullmatch(shape)}
+    for position in compress(count(), map(odd.__contains__, shapes)):
         try:
-            # An exception keeps the values before it, and the iterator goes on after it.
-            values.extend(floats)
-            return np.frombuffer(values)
+            # JSON refuses `.5` and `007`, which need none of our patterns.
+            value: float | None = float(cells[position + 1])
         except ValueError:
-            cells = cells or joined.split(b"\0")
-            value = _respelled(cells[len(values)], spelling)
-            if value is None:
-                raise NotANumber(len(values)) from None
-            values.append(value)
+            value = _read_cell(originals[position], spelling)
+        if value is None or math.isinf(value):
+            raise NotANumber(position)
+        cells[position + 1] = orjson.dumps(value)
+    return b",".join(cells)
 
 
 @lru_cache(maxsize=256)
-def _respelled(raw: bytes, spelling: Spelling) -> float | None:
+def _read_cell(raw: bytes, spelling: Spelling) -> float | None:
     cell = unquote(raw.decode())
     if is_missing(cell):
         return math.nan

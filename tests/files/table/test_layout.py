@@ -179,6 +179,7 @@ def test_double_spacing_is_not_empty_cells():
         (with_line(CLEAN, 9, "0.14,2.5").replace(",", " "), "row 9 has too few values"),
         (CLEAN.replace(".", ","), "row 1 names 3 columns, but row 2 has 6"),
         (CLEAN + CLEAN, "row 62, .* split the file"),
+        ("1.5," * 500 + "\n", "500 columns in 1 row look transposed"),
         ("1," * 60_000 + "\n", "over the limit of 50,000"),
         ("1" * 9_000_000, "over the limit of 8 MiB"),
         (CLEAN + "x" * 200_000, "over the limit of 131,072"),

@@ -51,6 +51,19 @@ def test_a_fraction_after_many_whole_numbers_is_kept(late):
     assert last_column(f"i{late[1]}v\n{whole}{late}\n{whole}")[20_000] == 2.6
 
 
+def test_long_and_padded_spellings_round_as_float_does(rng):
+    values = rng.normal(size=600) * 10.0 ** rng.integers(-30, 30, 600)
+    for form in (".18e", "+.25E", "040.12f", ".0f"):
+        cells = [format(value, form) for value in values]
+        np.testing.assert_array_equal(last_column("\n".join(cells)), list(map(float, cells)))
+
+
+@pytest.mark.parametrize("cell", ["true", "[1]", "1 2", "+-1", "--1", "1e", "1e999", "0x10"])
+def test_near_numbers_are_refused(cell):
+    with pytest.raises(BayesdenError, match="row 3, column 'v'"):
+        last_column(f"i,v\n1,2.5\n2,{cell}\n3,4.5\n")
+
+
 def test_every_float_reads_back_exactly(rng):
     values = rng.normal(size=3000) * 10.0 ** rng.integers(-300, 300, 3000)
     np.testing.assert_array_equal(last_column("\n".join(map(repr, values.tolist()))), values)

@@ -161,6 +161,13 @@ def test_rows_missing_at_random(share, rng):
     np.testing.assert_array_equal(signals.slots, kept)
 
 
+def test_single_rows_dropped_under_jitter(rng):
+    kept = np.flatnonzero(np.r_[True, rng.random(3000) > 0.05])
+    signals = signals_of(timed((kept + rng.uniform(-0.2, 0.2, len(kept))) / 100))
+    assert signals.rate == 100
+    np.testing.assert_array_equal(signals.slots, kept)
+
+
 def test_a_late_stamp_is_no_gap():
     times = np.arange(ROWS, dtype=float)
     times[20], times[40:42] = 20.9, 42
@@ -202,6 +209,7 @@ def test_a_total_without_a_time_is_left_alone():
         (np.r_[0:59, 1e300], "row 61, .* too large"),
         (np.r_[0:300, 300:700:1.4], r"row \d+, .* off an even time step"),
         (np.random.default_rng(3).exponential(size=400).cumsum(), "off an even time step"),
+        (np.random.default_rng(3).integers(1, 9, 400).cumsum(), "off an even time step"),
         (["2023-02-27", "2023-02-28", "2023-02-29"], "row 4, .* not a possible date"),
         (["13/01/2023", "14/01/2023", "01/15/2023"], "row 4, .* no order of day and month"),
         (["2023-02-27", "2023-02-28", "soon", "2023-03-02"], "row 4, .* not a date or a time"),
