@@ -1,0 +1,59 @@
+"""The trained network as a prior for the frame engine, at any audio rate."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from bayesden.arrays import Floats
+from bayesden.errors import BayesdenError
+from bayesden.priors.speech import WEIGHTS_FILE
+from bayesden.priors.speech.features import BAND_OF_BIN, BANDS, band_means, features
+from bayesden.priors.speech.network import Network
+from bayesden.priors.speech.treble import Treble, treble_widths
+from bayesden.spectral.frames import Frames
+
+# As in training. Where the rate rounds the length, bins move by a few per cent, as voices do.
+FRAME_SECONDS = 0.032
+LOWEST_RATE = 8000
+
+
+class SpeechPrior:
+    # The network reaches further, but more context than this costs time and gains 0.03 dB.
+    context = 16
+    # 40 dB: the network may all but silence a pause.
+    floor = 0.01
+
+    def __init__(self, rate: float, weights: Path = WEIGHTS_FILE) -> None:
+        if rate < LOWEST_RATE:
+            raise BayesdenError(
+                f"--prior speech needs a rate of at least {LOWEST_RATE} Hz, not {rate:g} Hz",
+                "use --prior adaptive",
+            )
+        self.frames = Frames.lasting(FRAME_SECONDS, rate)
+        self._network = _load(weights)
+        bins = self.frames.hop + 1
+        widths = treble_widths(bins)
+        self._treble = Treble(self.frames, widths) if len(widths) else None
+        band_of_bin = np.append(BAND_OF_BIN, BANDS + np.repeat(np.arange(len(widths)), widths))
+        # A few bins past the last band, such as 16 kHz audio's Nyquist bin, go with it.
+        self._widths = np.bincount(band_of_bin.take(np.arange(bins), mode="clip"))
+
+    def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """Divides each bin's observed energy into σ² and ν². The steady `noise` is not used."""
+        bands = band_means(observed)
+        log_ratios = np.stack([self._network.log_ratios(group).T for group in features(bands)])
+        # The logistic function, in the form that cannot overflow.
+        shares = 0.5 + 0.5 * np.tanh(0.5 * log_ratios)
+        if self._treble:
+            above = self._treble.signal_shares(observed, bands, shares)
+            shares = np.concatenate([shares, above], axis=-1)
+        signal = shares[..., : len(self._widths)].repeat(self._widths, axis=-1)
+        signal *= observed
+        return signal, observed - signal
+
+
+@cache
+def _load(weights: Path) -> Network:
+    with np.load(weights) as arrays:
+        return Network(arrays)

@@ -1,0 +1,60 @@
+"""Above the network's 8 kHz: the adaptive prior, guided by what the network found below."""
+
+import numpy as np
+
+from bayesden.arrays import Floats, Integers
+from bayesden.gaussian.shrinkage import wiener_gain
+from bayesden.priors.adaptive import AdaptivePrior
+from bayesden.priors.speech.features import (
+    BAND_WIDTHS,
+    BANDS,
+    BINS,
+    CELL,
+    averaging,
+    in_cells,
+    surroundings,
+)
+from bayesden.spectral.frames import Frames
+
+# The treble has no harmonics to resolve, and wide bands cost little. At 48 kHz they are 280 Hz
+# wide at first and 800 Hz at the top.
+TREBLE_BANDS = 32
+# A band of fewer bins varies too much for its least value to stand for the noise.
+NARROWEST = 8
+# The least of many cells lies under their mean by about this factor.
+FLOOR_BIAS = 1.5
+# The bands from 3.5 to 8 kHz. A voice that has treble also has energy here.
+GUIDE_BANDS = slice(76, BANDS)
+# Where the network keeps this share of their amplitude, it has found a voice.
+SURE_SHARE = 0.5
+# Keeps ratios to the noise within float32. The loudest sample is about 1.
+LEAST_ENERGY = 1e-20
+
+
+def treble_widths(bins: int) -> Integers:
+    """How many bins each band above the network's has. No bands, where there are too few."""
+    count = min(TREBLE_BANDS, int(np.log(bins / BINS) / np.log1p(NARROWEST / BINS)))
+    return np.diff(np.geomspace(BINS, bins, max(count, 0) + 1).round().astype(int))
+
+
+class Treble:
+    def __init__(self, frames: Frames, widths: Integers) -> None:
+        self._adaptive = AdaptivePrior(frames)
+        self._averaging = averaging(widths)
+
+    def signal_shares(self, observed: Floats, below: Floats, shares_below: Floats) -> Floats:
+        """σ² / (σ² + ν²) by band, from |x|² by bin, and the network's bands with their shares."""
+        energies = observed[..., BINS:] @ self._averaging
+        floor = surroundings(in_cells(np.concatenate([below, energies], axis=-1))).far_floor
+        noise = FLOOR_BIAS * floor[..., BANDS:].repeat(CELL, axis=1)[:, : energies.shape[1]]
+        whitened = energies / (noise + LEAST_ENERGY)
+        unguided = wiener_gain(*self._adaptive.energies(whitened, np.ones_like(whitened[:, :1])))
+        return unguided * _presence(below, shares_below)
+
+
+def _presence(energies: Floats, shares: Floats) -> Floats:
+    """From 0 to 1 for each frame: how sure the network is of a voice just below the treble."""
+    guide = energies[..., GUIDE_BANDS] * BAND_WIDTHS[GUIDE_BANDS].astype(np.float32)
+    kept = (guide * shares[..., GUIDE_BANDS] ** 2).sum(axis=-1, keepdims=True)
+    amplitude = np.sqrt(kept / (guide.sum(axis=-1, keepdims=True) + LEAST_ENERGY))
+    return np.minimum(amplitude / SURE_SHARE, 1)

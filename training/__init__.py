@@ -1,0 +1,1 @@
+"""Trains the speech prior. Not installed; run `python -m training --help`."""

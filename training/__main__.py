@@ -1,0 +1,53 @@
+"""python -m training SPEECH NOISE -o weights.npz"""
+
+import time
+from pathlib import Path
+
+import click
+
+from training.corpus import load
+from training.loop import Trainer
+
+# The defaults are those of the weights that ship.
+SCHEDULE = "0:0,100:1,8000:1,24000:0"
+HELD_OUT = ("boat", "stream", "train", "clock")
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _schedule(text):
+    knots = (knot.split(":") for knot in text.split(","))
+    return dict(sorted((int(step), float(share)) for step, share in knots))
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("speech", type=FOLDER)
+@click.argument("noise", type=FOLDER)
+@click.option("-o", "--output", type=FILE, required=True, help="The weights, as .npz.")
+@click.option("--seed", default=0)
+@click.option(
+    "--schedule",
+    type=_schedule,
+    default=SCHEDULE,
+    metavar="STEP:SHARE,...",
+    help="Shares of the full learning rate. Training ends at the last step.",
+)
+@click.option("--hold-out", multiple=True, default=HELD_OUT, help="Part of a noise kind's name.")
+@click.option("--checkpoint", type=FILE, help="Saved as training goes, and resumed if it exists.")
+def main(speech, noise, output, seed, schedule, hold_out, checkpoint):
+    """Train the speech prior on a folder of clean SPEECH and a folder of NOISE."""
+    training, _ = load(speech, noise, hold_out)
+    trainer = Trainer(training, seed, schedule)
+    if checkpoint and checkpoint.exists():
+        trainer.resume(checkpoint)
+    while not trainer.finished:
+        terms = "  ".join(f"{name} {value:.4f}" for name, value in trainer.run_round().items())
+        click.echo(f"step {trainer.step}  CPU {time.process_time():.0f} s  {terms}")
+        if checkpoint:
+            trainer.save(checkpoint)
+    trainer.average.save(output)
+
+
+if __name__ == "__main__":
+    main()
