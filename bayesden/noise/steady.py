@@ -21,8 +21,10 @@ FEWEST_FRAMES = 4
 AMPLE_FRAMES = 50
 # Pauses are judged where voices are.
 VOICE_HZ = 4000
-# Pauses this far under the mean, 29 dB, are those of a clean recording.
-CLEAN_DEPTH = 6.7
+# Pauses this far under the mean, 28 dB, are those of a clean recording.
+CLEAN_DEPTH = 6.5
+# Digital silence hints at a recording that has no background, so its pauses count as deeper.
+SILENCE_DEPTH = 0.8
 # The estimate is scaled by the belief in it to this power: at even odds, by −9 dB.
 CAUTION = 3
 # Real noise varies by this much more than the Gaussian model allows.
@@ -62,6 +64,7 @@ class _QuietEnd:
         self.rise = np.minimum(median - self.low, 2)
         self.mean = np.exp(cells.level).mean(axis=0)
         self.headroom = np.log(self.mean) - self.low
+        self.likeness = cells.likeness.mean(axis=0)
 
         # Three bands together scatter less, so a true floor shows as a narrow cluster.
         pooled = _smoothed(cells.bed - self.low)
@@ -78,19 +81,30 @@ class _QuietEnd:
 
 def _hiss(quiet: _QuietEnd) -> Floats:
     """Noise that shows in some bands, and goes on under the signal in those below."""
-    likeness = np.clip(quiet.mean_of(quiet.cells.likeness), -0.1, 0.5)
-    roughness = np.minimum(np.abs(_smoothed(quiet.low) - quiet.low), 1)
-    score = 0.1 - 2.45 * quiet.lowest_spread - 13.8 * likeness - 13.7 * roughness
-    doubt = _discount(_smoothed(score, HISS_REACH))
-
+    doubt = _discount(np.logaddexp(_quiet_end_is_hiss(quiet), _whole_band_is_hiss(quiet)))
     # Signal lifts the median more than the quiet end, so the excess tells how much to take off.
     excess = np.maximum(quiet.rise - _FIFTH_TO_MEDIAN * quiet.survey.scatter, 0)
-    level = quiet.low + quiet.rise - (1 + BETA) * excess
+    level = quiet.low + quiet.rise - 2 * excess
     shown = np.minimum(level, _smoothed(level, HISS_REACH)) + doubt
     from_above = np.maximum.accumulate(shown[::-1])[::-1]
     return np.maximum(level + doubt, np.minimum(from_above, level))
 
-BETA=1
+
+def _quiet_end_is_hiss(quiet: _QuietEnd) -> Floats:
+    """Log odds, from a narrow cluster of levels that has no fine structure and no formants."""
+    likeness = np.clip(quiet.mean_of(quiet.cells.likeness), -0.1, 0.5)
+    roughness = np.minimum(np.abs(_smoothed(quiet.low) - quiet.low), 1)
+    return _smoothed(0.6 - quiet.lowest_spread - 18 * likeness - 15 * roughness, HISS_REACH)
+
+
+def _whole_band_is_hiss(quiet: _QuietEnd) -> Floats:
+    """Log odds, from a level that never varies more than Gaussian noise does."""
+    variation = np.maximum(quiet.cells.bed.std(axis=0) / (quiet.survey.scatter + SLACK), 1)
+    unsteadiness = np.minimum(np.log(variation), 0.7)
+    likeness = np.maximum(quiet.likeness, 0)
+    nearby = 55 * unsteadiness + 23 * np.minimum(likeness, 0.3)
+    return 7.8 - _smoothed(nearby, HISS_REACH) - 8 * likeness
+
 
 def _background(quiet: _QuietEnd) -> Floats:
     """Noise of any colour, even unsteady, that fills the pauses of a louder sound."""
@@ -102,21 +116,22 @@ def _background(quiet: _QuietEnd) -> Floats:
     lowest, low = _quantiles(((cells.bed - quiet.low) * weights).sum(axis=1), 0.03, 0.2)
     by_band = (
         4.1 * np.minimum(quiet.headroom, 5)
-        - 4.2 * quiet.lower_spread
+        - 4.4 * quiet.lower_spread
         - 25 * np.minimum(quiet.mean_of(cells.level - cells.bed), 1)
-        - 20 * cells.likeness.mean(axis=0)
+        - 20 * quiet.likeness
     )
     score = (
-        2.9
+        2.8
         + (by_band * weights).sum()
-        - 1.5 * np.log(low - lowest + 0.1)
-        + 9.6 * min(np.log(len(cells.bed) / AMPLE_FRAMES), 0)
+        - 1.2 * np.log(low - lowest + 0.1)
+        + 9.3 * min(np.log(len(cells.bed) / AMPLE_FRAMES), 0)
     )
     depth = np.log((quiet.mean * survey.widths).sum() / low_energy.sum()) + low - lowest
+    depth += SILENCE_DEPTH * cells.silent.any()
     doubt = _discount(score) + _discount(3 * (CLEAN_DEPTH - depth))
 
     # Unsteady noise has its mean well over its quiet end, unless it is the signal that lifts it.
-    lift = 0.53 * quiet.rise + 0.87 * survey.scatter - 0.135 * np.minimum(quiet.headroom, 4) - 0.2
+    lift = 0.5 * quiet.rise + 1.17 * survey.scatter - 0.17 * np.minimum(quiet.headroom, 4) - 0.25
     return quiet.low + lift + doubt
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats, Integers
+from bayesden.arrays import Block, Floats, Integers, Mask
 from bayesden.spectral.bins import bin_energies, fast_length
 from bayesden.spectral.frames import unit_scale
 
@@ -41,6 +41,8 @@ class Cells(NamedTuple):
     bed: Floats
     # How like the band's fine structure is to that a moment later: 0 in noise, 1 in a held chord.
     likeness: Floats
+    # For every frame, those left out too: whether it was digital silence.
+    silent: Mask
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Survey:
         starts = self._starts(samples.shape[1], thinned)
         if len(starts) < (2 if thinned else THINNING):
             nothing = np.empty((0, len(self.widths)))
-            return [Cells(nothing, nothing, nothing)] * (1 if linked else len(samples))
+            return [Cells(nothing, nothing, nothing, np.empty(0, bool))] * (1 if linked else len(samples))
         lag = 1 if thinned else min(THINNING, len(starts) // 2)
         measures = np.array([self._measure(channel, starts, lag) for channel in samples])
         return [_as_cells(group) for group in ([measures.mean(axis=0)] if linked else measures)]
@@ -130,4 +132,4 @@ def _as_cells(measures: Floats) -> Cells:
     kept[1:] &= sounding[:-1]
     kept[:-1] &= sounding[1:]
     mean, bed, weighted_likeness = measures[:, kept]
-    return Cells(np.log(mean), np.log(bed), weighted_likeness / bed)
+    return Cells(np.log(mean), np.log(bed), weighted_likeness / bed, ~sounding)
