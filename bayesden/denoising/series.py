@@ -66,6 +66,11 @@ def shrink_series(task: Task) -> Shrinking:
     notes = []
     if task.noise is None and count < FEWEST_VALUES:
         notes.append(f"{count} rows are too few to estimate the noise from; give --noise-var")
+    elif task.noise is None and (unchanged := np.count_nonzero(~deviation.any(axis=1))):
+        notes.append(
+            f"no white noise shows in {unchanged} of {columns} column(s), so they are unchanged; "
+            "--noise-var or --noise-region states a noise"
+        )
     error[~present] = np.nan
     return Outcome(gains, error if task.uncertainty else None, notes)
 

@@ -24,8 +24,10 @@ _STEP_SECONDS, _OVERLAP_SECONDS = 14.0, SHORTEST_SECONDS + 1
 _EDGE_SHARE = 0.05
 # In less time than this a sung vowel passes for hum. A user who names the mains knows better.
 _LEAST_SECONDS, _LEAST_SECONDS_NAMED = 1.5, 0.2
-# Stretches are held about half as many times over as the pieces that `threads_for` expects.
-_LIGHTER = 2
+# At high rates and channel counts the step shrinks toward the overlap, to hold about this many
+# samples in a stretch.
+_STRETCH_SAMPLES = 1 << 21
+_BLOCK_FRAMES = 1 << 16
 
 
 @dataclass
@@ -89,8 +91,9 @@ def remove_hum(stream: Stream, mains: float | None, threads: int) -> tuple[Strea
         return stream, findings
 
     step, overlap = round(_STEP_SECONDS * rate), round(_OVERLAP_SECONDS * rate)
+    step = min(step, max(overlap, _STRETCH_SAMPLES // stream.channels - overlap))
     least = _LEAST_SECONDS if mains is None else _LEAST_SECONDS_NAMED
-    workers = threads_for((step + overlap) * stream.channels // _LIGHTER, threads)
+    workers = threads_for((step + overlap) * stream.channels, threads)
 
     def fitted(stretch: Block) -> tuple[Block, Hum | None]:
         if stretch.shape[1] < least * rate:
@@ -106,18 +109,21 @@ def remove_hum(stream: Stream, mains: float | None, threads: int) -> tuple[Strea
         tail: Block | None = None
         hum_tail: Block | None = None
         # Threads read ahead, which would hold up a pipe's output.
-        fits = (
-            ordered_map(fitted, stretches, workers) if stream.replayable else map(fitted, stretches)
-        )
+        alone = workers == 1 or not stream.replayable
+        fits = map(fitted, stretches) if alone else ordered_map(fitted, stretches, workers)
         for stretch, hum in fits:
             if hum:
                 seen._add(hum, _share(hum.samples, stretch))
             removed = hum.samples if hum else None
             if tail is not None and (hum or hum_tail is not None):
                 removed = _joined(hum_tail, removed, stretch, overlap)
-            yield stretch[:, :step] if removed is None else stretch[:, :step] - removed[:, :step]
-            tail = stretch[:, step:]
-            hum_tail = hum.samples[:, step:] if hum else None
+            # Copies and short blocks, so that no view keeps a whole stretch in memory.
+            tail = stretch[:, step:].copy()
+            hum_tail = hum.samples[:, step:].copy() if hum else None
+            for start in range(0, min(step, stretch.shape[1]), _BLOCK_FRAMES):
+                part = slice(start, min(start + _BLOCK_FRAMES, step))
+                yield stretch[:, part] - (0 if removed is None else removed[:, part])
+            del stretch, hum, removed
         if tail is not None and tail.size:
             yield tail if hum_tail is None else tail - hum_tail
         if seen.found:

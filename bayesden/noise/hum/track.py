@@ -53,7 +53,7 @@ class Track:
 
 def refine(track: Track, lines: Complexes, usable: Mask) -> Track | None:
     """Fits phase, amplitudes and variances in turn. None if no harmonic stays significant."""
-    weights = usable / variances(lines, usable)
+    weights: Floats = usable / variances(lines, usable)
     orders = np.arange(1, lines.shape[1] + 1)
     phase, on = track.phase, track.on
     for _ in range(2):

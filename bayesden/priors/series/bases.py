@@ -102,7 +102,7 @@ class StepBasis:
         self._count = copies.shape[2]
         self._levels = int(np.clip(self._count.bit_length() - 2, 1, _MOST_STEP_LEVELS))
         self._margin = 1 << self._levels
-        # Taking out a straight line tilts the flats between steps, so their usual slope is restored.
+        # Taking out a straight line has tilted the flats between steps, so they are levelled.
         lag = max(1, self._count // _SLOPE_PARTS)
         rises = (copies[..., lag:] - copies[..., :-lag])[..., :: 1 + self._count // 4096]
         slope = np.median(rises, axis=2, keepdims=True) / lag

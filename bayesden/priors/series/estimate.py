@@ -26,10 +26,10 @@ _EVENT_LIMITS = (25.3, 29.0, 34.8, 44.3, 60.2)
 _MOST_PROBES, _PROBED_SAMPLES = 4, 4096
 # A gap this many times longer than both its neighbours is a break, not a low sample rate.
 _BREAK_RATIO = 4
-# Under a known prior the error would be the noise that passed. Mixing rivals lowers it; signal too
-# weak to be seen adds to it everywhere; and a short series learns its prior less well. Fitted so
-# that ±1.96 sd covers about 95% of the true values.
-_LOCAL_SHARE, _EVEN_SHARE, _UNSEEN_SHARE, _LEARNING_SAMPLES = 0.65, 0.04, 0.003, 100
+# Under a known prior the error would be the noise that passed. Mixing rivals lowers it, unless all
+# passed; signal too weak to be seen adds to it everywhere; and a short series learns its prior less
+# well. Fitted so that ±1.96 sd covers about 95% of the true values.
+_LOCAL_SHARE, _EVEN_SHARE, _UNSEEN_SHARE, _LEARNING_SAMPLES = 0.55, 0.05, 0.005, 100
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ class _Rivals:
         shares = (shares / shares.sum(axis=0)).astype(change.dtype)
         passed = sum(share * each.passed for share, each in zip(shares, shrunk, strict=True))
         unseen = _UNSEEN_SHARE + _EVEN_SHARE * np.mean(passed, axis=1, keepdims=True)
-        variance = (_LOCAL_SHARE * passed + unseen) * self._bridged_noise.level
+        variance = (
+            passed * (_LOCAL_SHARE + (1 - _LOCAL_SHARE) * passed) + unseen
+        ) * self._bridged_noise.level
         variance *= 1 + _LEARNING_SAMPLES / self._present.sum(axis=1, keepdims=True)
 
         events = _too_large_for_noise(change * self._present, self._noise)
