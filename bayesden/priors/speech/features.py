@@ -1,10 +1,8 @@
 """What the speech network sees. Training uses this same code."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from bayesden.arrays import Floats, Integers
+from bayesden.arrays import Floats, Integers, Mask
 
 # Single bins of 31.25 Hz resolve a voice's harmonics up to 1.5 kHz; above that, bands widen.
 BAND_WIDTHS = np.repeat([1, 2, 4, 12], [48, 24, 16, 8])
@@ -32,15 +30,6 @@ SCALE = 0.3
 CENTRES = np.array([-3.5, 1.5, 1.0, -1.5], np.float32)
 
 
-class Surroundings(NamedTuple):
-    """What a band's energy is held against, each as (clips, cells, bands)."""
-
-    level: Floats
-    far_floor: Floats
-    near_floor: Floats
-    mean: Floats
-
-
 def averaging(widths: Integers) -> Floats:
     """The matrix from bins to their means in bands of these widths."""
     return np.repeat(np.diag(1 / widths), widths, axis=0).astype(np.float32)
@@ -57,14 +46,20 @@ def band_means(per_bin: Floats) -> Floats:
 def features(energies: Floats) -> Floats:
     """Band energies (clips, frames, BANDS) to float32 (clips, frames, FEATURES, BANDS).
 
-    Each is the log of the energy over one of its surroundings, so loudness cancels.
+    Each is the log of the energy over a reference, so loudness cancels. The references are the
+    broad level, and the band's own far floor, near floor and mean.
     """
     clips, frames, _ = energies.shape
     peak = energies.max(axis=(1, 2), keepdims=True)
     scaled = in_cells((energies / np.where(peak > 0, peak, 1)).astype(np.float32, copy=False))
-    around = surroundings(scaled)
-    depth = DEPTH * around.level[:, :, None, :1]
-    offsets = SCALE * (np.log(np.stack(around, axis=2) + depth) + CENTRES[:, None])
+    cells = scaled.mean(axis=2)
+    mean = _mean_around(cells)
+    level = mean[..., LEVEL_BANDS].mean(axis=-1, keepdims=True) + LEAST_LEVEL
+    far, near = floors(np.where(touches_silence(scaled, level), mean, cells))
+
+    depth = DEPTH * level[:, :, None]
+    references = np.stack([np.broadcast_to(level, mean.shape), far, near, mean], axis=2)
+    offsets = SCALE * (np.log(references + depth) + CENTRES[:, None])
     logs = SCALE * np.log(scaled + depth)
     ratios = logs[:, :, :, None] - offsets[:, :, None]
     return ratios.reshape(clips, -1, FEATURES, BANDS)[:, :frames]
@@ -73,34 +68,37 @@ def features(energies: Floats) -> Floats:
 def in_cells(energies: Floats) -> Floats:
     """(clips, frames, bands) as (clips, cells, CELL, bands); a mirror image fills the last cell."""
     clips, frames, bands = energies.shape
-    if frames % CELL:
-        energies = np.pad(energies, ((0, 0), (0, -frames % CELL), (0, 0)), "symmetric")
-    return energies.reshape(clips, -1, CELL, bands)
+    place = np.arange(frames + -frames % CELL) % (2 * frames)
+    filled = energies.take(np.minimum(place, 2 * frames - 1 - place), axis=1)
+    return filled.reshape(clips, -1, CELL, bands)
 
 
-def surroundings(energies: Floats) -> Surroundings:
-    """For energies `in_cells` that peak near 1. More bands may follow the network's own."""
-    cells = energies.mean(axis=2)
-    counts = _around(np.ones_like(cells[..., :1]), FAR, FAR, np.add)
-    mean = _around(cells, FAR, FAR, np.add) / counts
-    level = mean[..., LEVEL_BANDS].mean(axis=-1, keepdims=True) + LEAST_LEVEL
-    # A cell that touches digital silence says nothing about the noise.
-    silent = (energies[..., SILENCE_BAND] < SILENCE * level).any(axis=2)
-    heard = np.where(silent[..., None], mean, cells)
-    past, future = _around(heard, NEAR, 0, np.minimum), _around(heard, 0, NEAR, np.minimum)
-    return Surroundings(
-        level=np.broadcast_to(level, mean.shape),
-        far_floor=_around(heard, FAR, FAR, np.minimum),
-        near_floor=np.maximum(past, future),
-        mean=mean,
-    )
+def touches_silence(energies: Floats, level: Floats) -> Mask:
+    """(clips, cells, 1): the cells that hold digital silence, and so say nothing of the noise."""
+    return (energies[..., SILENCE_BAND] < SILENCE * level).max(axis=2, keepdims=True)
 
 
-def _around(cells: Floats, before: int, after: int, combine: np.ufunc) -> Floats:
-    """Each cell combined with those of its neighbours that exist."""
+def floors(cells: Floats) -> tuple[Floats, Floats]:
+    """The least within FAR cells, and the higher of the least in the NEAR before and after."""
+    past, future = cells.copy(), cells.copy()
+    for shift in range(1, NEAR + 1):
+        np.minimum(past[:, shift:], cells[:, :-shift], out=past[:, shift:])
+        np.minimum(future[:, :-shift], cells[:, shift:], out=future[:, :-shift])
+    far = _around(np.minimum(past, future), range(NEAR, FAR, NEAR), np.minimum)
+    return far, np.maximum(past, future)
+
+
+def _mean_around(cells: Floats) -> Floats:
+    place = np.arange(cells.shape[1], dtype=np.float32)[:, None]
+    counts = np.minimum(place, FAR) + 1 + np.minimum(place[::-1], FAR)
+    return _around(cells, range(1, FAR + 1), np.add) / counts
+
+
+def _around(cells: Floats, shifts: range, combine: np.ufunc) -> Floats:
+    """Each cell combined with those that exist at these distances on either side."""
     result = cells.copy()
-    for shift in range(1, before + 1):
+    for shift in shifts:
         combine(result[:, shift:], cells[:, :-shift], out=result[:, shift:])
-    for shift in range(1, after + 1):
+    for shift in shifts:
         combine(result[:, :-shift], cells[:, shift:], out=result[:, :-shift])
     return result

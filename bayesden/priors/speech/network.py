@@ -32,43 +32,49 @@ Weights: TypeAlias = Mapping[str, Floats]
 
 
 class Network:
-    """Takes the weights under the names that training gives them."""
+    """Takes the weights under the names that training gives them.
+
+    Its state is (width, patches, frames), so that a layer is one product of two matrices.
+    """
 
     def __init__(self, weights: Weights) -> None:
-        # Columns by band and then by feature, so that a patch is one run of rows of the input.
-        entry = weights["entry.weight"].reshape(PATCH_WIDTH, FEATURES, -1)
-        self._entry = entry.swapaxes(1, 2).reshape(PATCH_WIDTH, -1)
-        self._places = weights["places"].reshape(PATCHES, PATCH_WIDTH, 1)
+        # By band and then by feature, a patch is one run of rows of the input.
+        self._entry = _swapped(weights["entry.weight"].T, FEATURES).T
+        self._places = weights["places"].reshape(PATCHES, PATCH_WIDTH, 1).swapaxes(0, 1)
         self._stages = {name: _Stage(weights, name) for name in STAGES}
-        self._gather, self._scatter, self._exit = (
-            (weights[f"{name}.weight"], weights[f"{name}.bias"][:, None])
-            for name in ("gather", "scatter", "exit")
-        )
+        # Half of it, because it is applied to the sum of two frames.
+        gather = _swapped(weights["gather.weight"].T, PATCHES).T / 2
+        self._gather = gather, weights["gather.bias"]
+        scatter, shift = weights["scatter.weight"], weights["scatter.bias"]
+        self._scatter = _swapped(scatter, PATCHES), _swapped(shift, PATCHES)
+        self._exit = weights["exit.weight"], weights["exit.bias"]
 
     def log_ratios(self, features: Floats) -> Floats:
-        """(frames, FEATURES, BANDS) to log(σ²/ν²), (BANDS, frames)."""
+        """(frames, FEATURES, BANDS) to log(σ²/ν²), (frames, BANDS)."""
         frames = len(features)
         even = frames + frames % 2
         padded = np.zeros((BANDS + 2 * REACH, FEATURES, even), np.float32)
         padded[REACH:-REACH, :, :frames] = features.T
         patches = sliding_window_view(padded.reshape(-1, even), PATCH_INPUTS, axis=0)
-        state: Floats = self._entry @ patches[:: PATCH * FEATURES].mT
+        state: Floats = np.empty((PATCH_WIDTH, PATCHES, even), np.float32)
+        np.matmul(self._entry, patches[:: PATCH * FEATURES].mT, out=state.swapaxes(0, 1))
         state += self._places
         state = self._stages["early"].run(np.maximum(state, 0, out=state))
 
-        first, second = state[..., 0::2], state[..., 1::2]
-        whole = _affine(*self._gather, 0.5 * (first + second).reshape(-1, even // 2))
-        shares = _affine(*self._scatter, self._stages["whole"].run(whole[None])[0])
-        first += shares.reshape(first.shape)
-        second += shares.reshape(first.shape)
+        first, second = state.reshape(-1, 2).T
+        whole = _affine(*self._gather, (first + second).reshape(-1, even // 2))
+        shares = _affine(*self._scatter, self._stages["whole"].run(whole[:, None])).ravel()
+        first += shares
+        second += shares
 
         lines = _affine(*self._exit, self._stages["late"].run(state))
-        slopes = lines[:, PATCH:] * padded[REACH:-REACH, SLOPE_FEATURE].reshape(PATCHES, PATCH, -1)
-        return (lines[:, :PATCH] + slopes).reshape(BANDS, -1)[:, :frames]
+        by_band = lines.reshape(2, PATCH, PATCHES, even).transpose(0, 3, 2, 1)
+        intercept, slope = by_band.reshape(2, even, BANDS)[:, :frames]
+        return intercept + slope * features[:, SLOPE_FEATURE]
 
 
 class _Stage:
-    """Residual layers, x ← x + relu(Wx + b), on a state of (patches, width, frames)."""
+    """Residual layers, x ← x + relu(Wx + b)."""
 
     def __init__(self, weights: Weights, name: str) -> None:
         self._layers = []
@@ -80,25 +86,32 @@ class _Stage:
             self._layers.append((matrix, spacing))
 
     def run(self, state: Floats) -> Floats:
-        """Overwrites `state` with the result."""
-        patches, width, frames = state.shape
+        """The state after the last layer. The one given is used as scratch."""
         # The three taps stand over a row of ones, which carries the bias.
-        taps = np.ones((patches, 3 * width + 1, frames), np.float32)
-        before, centre, after = (taps[:, tap * width : (tap + 1) * width] for tap in range(3))
+        taps = np.empty((3 * len(state) + 1, state[0].size), np.float32)
+        taps[-1] = 1
+        before, centre, after = taps[:-1].reshape(3, *state.shape)
+        flat_before, flat_centre, flat_after = taps[:-1].reshape(3, -1)
         centre[:] = state
         for matrix, spacing in self._layers:
+            # One flat copy is quicker than one for each row. What wraps round is then cleared.
+            shift = state.shape[2] if spacing == ACROSS else spacing
+            flat_before[shift:], flat_after[:-shift] = flat_centre[:-shift], flat_centre[shift:]
             if spacing == ACROSS:
-                before[0] = after[-1] = 0
-                before[1:], after[:-1] = centre[:-1], centre[1:]
+                before[:, 0] = after[:, -1] = 0
             else:
                 before[..., :spacing] = after[..., -spacing:] = 0
-                before[..., spacing:] = centre[..., :-spacing]
-                after[..., :-spacing] = centre[..., spacing:]
-            np.maximum(np.matmul(matrix, taps, out=state), centre, out=centre)
+            np.matmul(matrix, taps, out=state.reshape(len(state), -1))
+            np.maximum(state, centre, out=centre)
         return centre
 
 
-def _affine(matrix: Floats, bias: Floats, columns: Floats) -> Floats:
-    result = matrix @ columns
-    result += bias
+def _affine(matrix: Floats, bias: Floats, state: Floats) -> Floats:
+    result = matrix @ state.reshape(len(state), -1)
+    result += bias[:, None]
     return result
+
+
+def _swapped(rows: Floats, groups: int) -> Floats:
+    """Rows that run by group and then by member, put in order of member and then of group."""
+    return rows.reshape(groups, len(rows) // groups, -1).swapaxes(0, 1).reshape(rows.shape)

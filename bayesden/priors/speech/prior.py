@@ -42,7 +42,7 @@ class SpeechPrior:
     def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """Divides each bin's observed energy into σ² and ν². The steady `noise` is not used."""
         bands = band_means(observed)
-        log_ratios = np.stack([self._network.log_ratios(group).T for group in features(bands)])
+        log_ratios = np.stack([self._network.log_ratios(group) for group in features(bands)])
         # The logistic function, in the form that cannot overflow.
         shares = 0.5 + 0.5 * np.tanh(0.5 * log_ratios)
         if self._treble:

@@ -10,9 +10,11 @@ from bayesden.priors.speech.features import (
     BANDS,
     BINS,
     CELL,
+    LEVEL_BANDS,
     averaging,
+    floors,
     in_cells,
-    surroundings,
+    touches_silence,
 )
 from bayesden.spectral.frames import Frames
 
@@ -45,11 +47,16 @@ class Treble:
     def signal_shares(self, observed: Floats, below: Floats, shares_below: Floats) -> Floats:
         """σ² / (σ² + ν²) by band, from |x|² by bin, and the network's bands with their shares."""
         energies = observed[..., BINS:] @ self._averaging
-        floor = surroundings(in_cells(np.concatenate([below, energies], axis=-1))).far_floor
-        noise = FLOOR_BIAS * floor[..., BANDS:].repeat(CELL, axis=1)[:, : energies.shape[1]]
-        whitened = energies / (noise + LEAST_ENERGY)
+        whitened = energies / _steady_noise(energies, below)
         unguided = wiener_gain(*self._adaptive.energies(whitened, np.ones_like(whitened[:, :1])))
         return unguided * _presence(below, shares_below)
+
+
+def _steady_noise(energies: Floats, below: Floats) -> Floats:
+    cells = in_cells(energies).mean(axis=2)
+    silent = touches_silence(in_cells(below), below[..., LEVEL_BANDS].mean((1, 2), keepdims=True))
+    floor, _ = floors(np.where(silent, cells.mean(axis=1, keepdims=True), cells))
+    return (FLOOR_BIAS * floor + LEAST_ENERGY).repeat(CELL, axis=1)[:, : energies.shape[1]]
 
 
 def _presence(energies: Floats, shares: Floats) -> Floats:
