@@ -112,14 +112,24 @@ def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
     cells = b"\0" + joined + b"\0"
     if spelling.after:
         cells = cells.replace(spelling.after.encode() + b"\0", b"\0")
-    listed = cells.translate(_AS_JSON[spelling.decimal])
-    if b"+" in listed and b"+-" not in listed:
-        listed = listed.replace(b",+", b",").replace(b" +", b" ")
+    listed = _without_plus_signs(cells.translate(_AS_JSON[spelling.decimal]))
     try:
         numbers = orjson.loads(b"[0" + listed + b"0]")
     except orjson.JSONDecodeError:
         numbers = orjson.loads(b"[0" + _respell_odd_cells(listed, joined, spelling) + b"0]")
     return np.array(numbers[1:-1], np.float64)
+
+
+def _without_plus_signs(listed: bytes) -> bytes:
+    """`+1.5E+3` as ` 1.5E+3`, since many instruments sign every number."""
+    if b"+" not in listed:
+        return listed
+    codes = np.frombuffer(bytearray(listed), np.uint8)
+    at = np.flatnonzero(codes == ord("+"))
+    before, after = codes[at - 1], codes[at + 1]
+    leading = ((before == ord(",")) | (before == ord(" "))) & (after != ord("-"))
+    codes[at[leading]] = ord(" ")
+    return codes.tobytes()
 
 
 def _respell_odd_cells(listed: bytes, joined: bytes, spelling: Spelling) -> bytes:

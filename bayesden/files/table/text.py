@@ -32,6 +32,7 @@ class Text:
 
 def decode(data: bytes, encoding: str | None) -> Text:
     _check_size(data)
+    vouched = encoding is None
     if encoding is None:
         match = charset_normalizer.from_bytes(
             data, cp_isolation=["utf_8", "utf_16", "cp1252"]
@@ -44,7 +45,8 @@ def decode(data: bytes, encoding: str | None) -> Text:
         encoding = match.encoding
     try:
         codec = _exact_codec(encoding, data)
-        body = data.decode(codec).encode()
+        # UTF-8 that the library has just vouched for needs no two more copies.
+        body = data if vouched and codec == "utf-8" else data.decode(codec).encode()
     except LookupError:
         raise UsageError(
             f"--encoding {encoding!r} is not a known text encoding",
@@ -55,8 +57,7 @@ def decode(data: bytes, encoding: str | None) -> Text:
         raise BayesdenError(f"not {encoding} text{place}", "give its --encoding") from None
     _check_size(body)
     mark = "\ufeff".encode(codec) if body.startswith(codecs.BOM_UTF8) else b""
-    # Sharing the caller's bytes, where they are the same, saves a copy of the file.
-    body = (data if codec == "utf-8" else body).removeprefix(codecs.BOM_UTF8)
+    body = body.removeprefix(codecs.BOM_UTF8)
     unfinished = not body.endswith((b"\n", b"\r"))
     return Text(body + b"\n" if unfinished else body, codec, mark, unfinished)
 
