@@ -116,6 +116,8 @@ class Denoising:
             self._threads,
         )
         outcome = yield from self._shrink(task)
+        if not self.linked:
+            outcome = replace(outcome, gains=outcome.gains.for_each(stream.channels))
         if hum is not None:
             outcome.notes.append(f"hum: {hum.describe().removeprefix('hum: ')}")
         return outcome

@@ -35,8 +35,8 @@ class SignalFile:
     def description(self) -> str:
         count = self.signal.stream.channels
         if self.audio:
-            return f"{count} channel{'s' * (count > 1)}, {self.audio.description}"
-        return "a table"
+            return f"{self.audio.description}, {count} channel{'s' * (count > 1)}"
+        return "table"
 
     @property
     def warnings(self) -> list[str]:

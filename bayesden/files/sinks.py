@@ -71,7 +71,8 @@ class _SampleRows(_Unrounded):
         from bayesden.files.table.plain import write_columns
 
         time = (self._done + np.arange(block.shape[1])) / self._rate
-        channels = {f"channel_{index + 1}": row for index, row in enumerate(block)}
+        # All of a float32's digits: read as float64, its short form is another number.
+        channels = {f"channel_{index + 1}": row for index, row in enumerate(block.astype(float))}
         write_columns(self._file, {"time": time, **channels}, header=not self._done)
         self._done += block.shape[1]
 

@@ -184,7 +184,7 @@ def _done(
     targets, full_scale = job.targets, bool(opened.audio)
     output = "standard output" if targets.output == "-" else targets.output
     lines = [
-        f"{summary.describe_signal(opened.signal, denoising.frames)}, {opened.description}",
+        f"{opened.description}, {summary.describe_signal(opened.signal, denoising.frames)}",
         *opened.notes,
         summary.describe_prior(job.recipe),
         *denoising.outcome.notes,

@@ -52,5 +52,4 @@ def _row(item: Item, result: Result | None) -> dict[str, Any]:
 
 
 def _text(value: object) -> str:
-    # A file's name need not be valid Unicode.
-    return "" if value is None else str(value).encode(errors="replace").decode()
+    return "" if value is None else str(value)

@@ -30,6 +30,8 @@ _CELL_ERROR, _STEP_ERROR = 2.2, 2.9
 _CHANCE = 1.5
 # A trace flickers if this share of its changes are undone at once, and it spans this many levels.
 _FLICKER_SHARE, _FEWEST_LEVELS = 0.1, 4
+# With fewer changes of one level than this number or this share, they may be true steps.
+_FEWEST_CREEPS, _CREEP_SHARE = 24, 0.15
 # Gaps up to this long are bridged; longer ones are cut out.
 _SHORT_GAP = 16
 # Bridging says something about the top of the spectrum only if this share of values are adjacent.
@@ -98,6 +100,7 @@ def _levels(values: Floats) -> tuple[Integers, Floats]:
     if (noisy := variances > 0).any():
         relative = stretches[noisy] / np.sqrt(variances[noisy, None])
         variances *= min(1, _level_part(relative.reshape(-1)))
+    variances = np.maximum(variances, _rounding_variance(steps, np.ptp(values) / scale))
     return np.arange(count) * size + size // 2, np.sqrt(variances) * scale
 
 
@@ -163,6 +166,19 @@ def _flicker_variance(steps: Floats, span: float) -> float:
     quantum = float(changes.min())
     flickers = undone > _FLICKER_SHARE * len(changes) and span > _FEWEST_LEVELS * quantum
     return quantum**2 / 4 if flickers else 0.0
+
+
+def _rounding_variance(steps: Floats, span: float) -> float:
+    """The error of a converter whose reading rests, and creeps from each level to the next."""
+    changes = np.abs(steps[steps != 0])
+    quantum = float(changes.min())
+    single = np.count_nonzero(changes < 1.5 * quantum)
+    rests = len(changes) < (1 - _STEP_SHARE) * len(steps)
+    creeps = (
+        single > max(_CREEP_SHARE * len(changes), _FEWEST_CREEPS)
+        and span > _FEWEST_LEVELS * quantum
+    )
+    return quantum**2 / 12 if rests and creeps else 0.0
 
 
 def _level_part(steps: Floats) -> float:

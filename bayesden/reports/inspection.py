@@ -49,7 +49,7 @@ class Inspection:
         return asdict(self) | {"duration_s": duration}
 
     def lines(self, extent: str, full_scale: bool, unit: str) -> list[str]:
-        lines = [f"format: {extent}, {self.format}", *self.notes]
+        lines = [f"format: {self.format}, {extent}", *self.notes]
         for channel in self.channels:
             which = f" of {channel.name}" if len(self.channels) > 1 else ""
             peak, rms = (_level(value, full_scale) for value in (channel.peak, channel.rms))

@@ -13,7 +13,7 @@ _MOST_LISTED = 12
 def describe_signal(signal: Signal, frames: int) -> str:
     rate = signal.stream.rate
     if not signal.timed:
-        return f"{frames:,} samples with no known rate, so frequencies are cycles per sample"
+        return f"{frames:,} samples"
     return f"{frames / rate:.6g} s at {rate:.7g} Hz"
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesden.arrays import Floats
 
 
@@ -17,3 +19,9 @@ class AppliedGains:
     noise_energy: Floats
     gain: Floats
     error: Floats
+
+    def for_each(self, channels: int) -> "AppliedGains":
+        """With a group for each channel, also where one served them all."""
+        parts = (self.signal_energy, self.noise_energy, self.gain, self.error)
+        shape = (channels, self.length // 2 + 1)
+        return AppliedGains(self.length, *(np.broadcast_to(part, shape) for part in parts))

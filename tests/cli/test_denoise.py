@@ -62,6 +62,12 @@ def test_a_table_keeps_float64_accuracy_and_is_never_clipped(command, rng):
     np.testing.assert_allclose(read_column("out.csv", "v"), expected, rtol=0, atol=1e-10)
 
 
+def test_columns_with_one_given_gain_are_each_reported(command):
+    noisy = SAMPLES / "vibration-noisy.csv"
+    assert command("denoise", noisy, "-o out.csv --band 20-60:2 --noise-var 0.25").status == 0
+    assert {row["channel"] for row in read_rows("out.csv.gains.csv")} == {"x_g", "y_g"}
+
+
 def test_a_table_with_no_time_says_what_its_frequencies_mean(command, rng):
     np.savetxt("in.csv", rng.standard_normal(200), header="v", comments="")
     ran = command("denoise in.csv --band 0-0.1:1")

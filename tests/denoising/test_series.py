@@ -36,7 +36,7 @@ def test_a_sensor_that_holds_its_readings_is_unchanged(rng):
 def test_a_quantised_trace_is_no_further_from_the_truth(rng, sd):
     clean = tone(3, 4000, 4000, 20)
     trace = np.round(clean + sd * rng.standard_normal(4000))
-    assert improvement(clean, trace, denoise(trace).signal) >= (5 if sd else 0)
+    assert improvement(clean, trace, denoise(trace).signal) >= (5 if sd else 2)
 
 
 @pytest.mark.parametrize("rate", [1, 100, 1000])

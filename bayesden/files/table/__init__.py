@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bayesden.files.table.plain import spreadsheet_text, write_columns, write_samples
+    from bayesden.files.table.plain import spreadsheet_text, write_columns
     from bayesden.files.table.reader import Table, read_table
     from bayesden.files.table.signals import Signals, find_signals
 
@@ -19,12 +19,11 @@ __all__ = [
     "read_table",
     "spreadsheet_text",
     "write_columns",
-    "write_samples",
 ]
 
 # Loaded on first use: every audio job writes a gain report, and must not pay for the reader.
 _MODULES = {
-    "plain": ("spreadsheet_text", "write_columns", "write_samples"),
+    "plain": ("spreadsheet_text", "write_columns"),
     "reader": ("Table", "read_table"),
     "signals": ("Signals", "find_signals"),
 }

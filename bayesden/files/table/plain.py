@@ -5,7 +5,7 @@ from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats, Integers
+from bayesden.arrays import Floats, Integers
 from bayesden.files.table.pieces import Pieces, batches, from_numbers, from_texts, interleave
 
 Column: TypeAlias = Floats | Integers | Sequence[str]
@@ -31,19 +31,6 @@ def write_columns(file: BinaryIO, columns: Mapping[str, Column], header: bool = 
     if header:
         _write_header(file, columns)
     _write_rows(file, list(columns.values()))
-
-
-def write_samples(
-    file: BinaryIO, blocks: Iterable[Block], rate: float, names: Sequence[str]
-) -> None:
-    """Write a stream of samples, a row for each frame, after a column of seconds."""
-    _write_header(file, ["time", *names])
-    done = 0
-    for block in blocks:
-        frames = block.shape[1]
-        # All of a float32's digits: read as float64, its short form is another number.
-        _write_rows(file, [np.arange(done, done + frames) / rate, *block.astype(np.float64)])
-        done += frames
 
 
 def _write_header(file: BinaryIO, names: Iterable[str]) -> None:

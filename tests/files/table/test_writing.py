@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from bayesden.files.table import spreadsheet_text, write_columns, write_samples
+from bayesden.files.table import spreadsheet_text, write_columns
 from tests.files.table.samples import signals_of, table_of, written
 
 
@@ -90,15 +90,6 @@ def test_write_columns():
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-2+3", "@SUM(A1)", " =1", "\t=1"])
 def test_formulas_stay_text(text):
     assert spreadsheet_text(text) == "'" + text
-
-
-def test_audio_reads_back_with_its_rate_and_samples(rng):
-    samples = rng.uniform(-1, 1, (2, 1000)).astype(np.float32)
-    file = io.BytesIO()
-    write_samples(file, [samples[:, :300], samples[:, :0], samples[:, 300:]], 44100, ["l", "r"])
-    signals = signals_of(file.getvalue())
-    assert (signals.rate, signals.names) == (44100, ["l", "r"])
-    np.testing.assert_array_equal(signals.samples, samples)
 
 
 def test_writing_a_report_does_not_import_the_reader():
