@@ -1,14 +1,17 @@
 """New CSV files: UTF-8, commas and decimal points."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import BinaryIO, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
+import orjson
 
 from bayesden.arrays import Floats, Integers
-from bayesden.files.table.pieces import Pieces, batches, from_numbers, from_texts, interleave
 
 Column: TypeAlias = Floats | Integers | Sequence[str]
+
+_ROWS_AT_ONCE = 4096
 
 
 def spreadsheet_text(text: str) -> str:
@@ -20,7 +23,7 @@ def spreadsheet_text(text: str) -> str:
 def text_cell(text: str, delimiter: str = ",") -> bytes:
     """A cell that holds `text`, whichever of the usual delimiters a spreadsheet splits at."""
     text = spreadsheet_text(text)
-    if text.startswith("#") or any(mark in text for mark in delimiter + ',;\t"\r\n'):
+    if text.startswith("#") or not set(text).isdisjoint(delimiter + ',;\t"\r\n'):
         text = '"' + text.replace('"', '""') + '"'
     # A file name that is not UTF-8 reaches us with surrogates in it.
     return text.encode(errors="backslashreplace")
@@ -29,24 +32,32 @@ def text_cell(text: str, delimiter: str = ",") -> bytes:
 def write_columns(file: BinaryIO, columns: Mapping[str, Column], header: bool = True) -> None:
     """Write columns of one length. Numbers read back exactly, and NaN is an empty cell."""
     if header:
-        _write_header(file, columns)
-    _write_rows(file, list(columns.values()))
+        file.write(b",".join(map(text_cell, columns)) + b"\n")
+    (row_count,) = {len(column) for column in columns.values()}
+    for start in range(0, row_count, _ROWS_AT_ONCE):
+        parts = _row_parts([column[start : start + _ROWS_AT_ONCE] for column in columns.values()])
+        file.write(b"\n".join(map(b",".join, zip(*parts, strict=True))) + b"\n")
 
 
-def _write_header(file: BinaryIO, names: Iterable[str]) -> None:
-    file.write(b",".join(map(text_cell, names)) + b"\n")
+def _row_parts(columns: list[Any]) -> Iterator[list[bytes]]:
+    """Each row's text for a column of text, or for neighbouring columns of one number type."""
+    for kind, neighbours in groupby(columns, _number_type):
+        if kind:
+            yield _number_rows(np.ascontiguousarray(np.array(list(neighbours)).T))
+            continue
+        for column in neighbours:
+            written = {text: text_cell(str(text)) for text in set(column)}
+            yield list(map(written.__getitem__, column))
 
 
-def _write_rows(file: BinaryIO, columns: Sequence[Column]) -> None:
-    (row_count,) = {len(column) for column in columns}
-    separators = [from_texts([b","])] * (len(columns) - 1) + [from_texts([b"\n"])]
-    for rows in batches(row_count):
-        cells = [_cells(column[rows]) for column in columns]
-        file.write(interleave([x for pair in zip(cells, separators, strict=True) for x in pair]))
+def _number_type(column: Column) -> str:
+    return column.dtype.str if isinstance(column, np.ndarray) and column.dtype.kind in "fiu" else ""
 
 
-def _cells(column: Column) -> Pieces:
-    if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
-        return from_numbers(column)
-    written = {text: text_cell(str(text)) for text in set(column)}
-    return from_texts([written[text] for text in column])
+def _number_rows(values: Floats | Integers) -> list[bytes]:
+    listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+    if np.isfinite(values).all():
+        return listed.split(b"],[")
+    # JSON has one word for NaN and both infinities.
+    words = [b"" if np.isnan(value) else b"%f" % value for value in values[~np.isfinite(values)]]
+    return (listed.replace(b"null", b"%b") % tuple(words)).split(b"],[")
