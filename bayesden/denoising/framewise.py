@@ -14,19 +14,19 @@ from bayesden.priors.adaptive import AdaptivePrior
 from bayesden.spectral.bins import bin_energies
 from bayesden.spectral.frames import Excerpt, Frames, unit_scale
 from bayesden.spectral.gains import AppliedGains
-from bayesden.spectral.parallel import ordered_map
+from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.signal import look_ahead, offset_of
 
 # Samples of all channels in one excerpt: enough to hide Python's overhead, few enough to cache.
-EXCERPT_SAMPLES = 1 << 18
+EXCERPT_SAMPLES = 1 << 19
 # An excerpt is at least this many times its context, which is transformed twice.
-CONTEXT_SHARE = 4
-# And at most this many frames, so that the noise is brought up to date every few seconds.
-LONGEST_EXCERPT = 256
-# Each thread holds an excerpt, and beyond this number they only wait for the reader.
+CONTEXT_SHARE = 3
+# Otherwise it is at most this many frames, about 4 s, so that it keeps up with the noise floor.
+LONGEST_EXCERPT = 192
+# Each thread holds an excerpt, which delays a pipe's output; more would only wait for the reader.
 MOST_THREADS = 4
-# The signal's own offset is its mean over this many seconds, or this many samples if fewer.
-OFFSET_SECONDS = 4.0
-OFFSET_SAMPLES = 1 << 20
+# The reported error is a mean over every so many frames, since it is costly and varies little.
+REPORTED_EVERY = 4
 # Noise energies are held this near the excerpt's peak, so that ratios stay within float32.
 NOISE_RANGE = (1e-24, 1e12)
 
@@ -60,22 +60,23 @@ def shrink_adaptive(task: Task) -> Shrinking:
 def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     """One pass in constant memory. Block sizes and the thread count never change the result."""
     stream, frames = task.stream, prior.frames
-    threads = min(task.threads, MOST_THREADS)
     if task.mean is None:
-        count = min(OFFSET_SECONDS * stream.rate, OFFSET_SAMPLES / stream.channels)
-        head, stream = stream.peek(max(1, int(count)))
-        offset = _own_offset(head)
+        head, stream = look_ahead(stream, is_audio=True)
+        offset = offset_of(head).astype(stream.dtype)[:, None]
         del head
     else:
         offset = np.full((stream.channels, 1), task.mean, stream.dtype)
     shrinker = _Shrinker(prior, offset, prior.floor if task.floor is None else task.floor, task)
 
-    hops = min(EXCERPT_SAMPLES // (stream.channels * frames.hop), LONGEST_EXCERPT)
+    hop_samples = stream.channels * frames.hop
+    hops = min(EXCERPT_SAMPLES // hop_samples, LONGEST_EXCERPT)
     hops = max(hops, CONTEXT_SHARE * prior.context, 1)
+    held_bytes = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize
+    threads = threads_for(held_bytes // 3, min(task.threads, MOST_THREADS))
 
     def excerpts_with_noise() -> Iterator[tuple[Excerpt, Floats]]:
         tracker = FloorTracker(stream.rate, stream.channels, task.linked)
-        blocks = stream.blocks() if task.noise else tracker.watch(stream.blocks(), threads)
+        blocks = stream.blocks() if task.noise else tracker.watch(stream.blocks())
         for excerpt in frames.excerpts((block - offset for block in blocks), hops, prior.context):
             noise = task.noise or tracker.at(excerpt.start + excerpt.length // 2)
             yield excerpt, noise.at(frames.frequencies)
@@ -88,11 +89,6 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
         length += clean.shape[1]
         yield clean
     return Outcome(AppliedGains(frames.length, *(totals / max(length, 1))))
-
-
-def _own_offset(head: Block) -> Block:
-    total = np.ascontiguousarray(head).sum(axis=1, keepdims=True, dtype=float)
-    return (total / max(head.shape[1], 1)).astype(head.dtype)
 
 
 @dataclass(frozen=True)
@@ -111,21 +107,50 @@ class _Shrinker:
         means = np.empty((4, len(scale), steady.shape[-1]))
 
         def apply_gains(spectra: Complexes) -> Complexes:
-            observed = bin_energies(spectra).astype(np.float32, copy=False)
-            if self.task.linked and len(observed) > 1:
-                observed = observed.mean(axis=0, keepdims=True)
+            observed = _observed(spectra, self.task.linked)
             signal, noise = self.prior.energies(observed, steady)
             signal = signal[:, excerpt.own]
             noise = np.broadcast_to(noise, observed.shape)[:, excerpt.own]
             gain = wiener_gain(signal, noise, self.floor)
-            error = expected_error(gain, signal, noise)
-            for mean, values in zip(means, (signal, noise, gain, error), strict=True):
-                mean[:] = values.mean(axis=1)
-            means[[0, 1, 3]] /= unit
+            means[:] = _means(signal, noise, gain, unit)
             own = spectra[:, excerpt.own]
-            own *= gain
+            own *= gain.astype(own.dtype)
             return own
 
         clean = self.prior.frames.filter(excerpt, apply_gains, scale)
         clean += self.offset
+        if self.task.mean is None:
+            self._restore_silence(excerpt, clean)
         return clean, means
+
+    def _restore_silence(self, excerpt: Excerpt, clean: Block) -> None:
+        """Digital silence would otherwise take on the offset, and the tails of its neighbours."""
+        hop = self.prior.frames.hop
+        centred = excerpt.samples[:, (excerpt.own.start + 1) * hop :][:, : excerpt.length]
+        for channel, output, silence in zip(centred, clean, -self.offset[:, 0], strict=True):
+            for start in (np.flatnonzero(channel[::hop] == silence) * hop).tolist():
+                if (channel[start : start + hop] == silence).all():
+                    output[start : start + hop] = 0
+
+
+def _observed(spectra: Complexes, linked: bool) -> Floats:
+    """|x|² in float32: of each channel, or the mean over linked ones."""
+    if not linked or len(spectra) == 1:
+        return bin_energies(spectra).astype(np.float32, copy=False)
+    parts = spectra.view(spectra.real.dtype)
+    squares = np.einsum("cfb,cfb->fb", parts, parts)[None]
+    total = squares[..., ::2] + squares[..., 1::2]
+    total *= 1 / len(spectra)
+    return total.astype(np.float32, copy=False)
+
+
+def _means(signal: Floats, noise: Floats, gain: Floats, unit: Floats) -> list[Floats]:
+    """Over the frames, in the order of `AppliedGains` and in the stream's own units."""
+    some = np.s_[:, ::REPORTED_EVERY]
+    error = expected_error(gain[some], signal[some], noise[some])
+    return [
+        signal.mean(axis=1) / unit,
+        noise.mean(axis=1) / unit,
+        gain.mean(axis=1),
+        error.mean(axis=1) / unit,
+    ]

@@ -9,6 +9,7 @@ from bayesden.arrays import Block, Floats
 from bayesden.noise.steady import noise_ceiling, steady_noise
 from bayesden.noise.survey import Cells, survey_at
 from bayesden.spectral.bins import Spectrum
+from bayesden.spectral.parallel import ordered_map, threads_for
 from bayesden.spectral.stream import segments
 
 # Times are counted in the survey's strides, each about a quarter of a second.
@@ -38,8 +39,9 @@ class FloorTracker:
         self._floors: deque[tuple[int, Spectrum]] = deque()
 
     def watch(self, blocks: Iterable[Block], threads: int = 1) -> Iterator[Block]:
+        """The same samples in spans. Each further thread reads one more span ahead."""
         end = 0
-        for span, cells, estimates in self._judged_spans(blocks):
+        for span, cells, estimates in self._judged_spans(blocks, threads):
             # Next to a fade or a change of noise, the window on one side is still undisturbed.
             floor = np.maximum(estimates[0], estimates[-1])
             ceiling = [noise_ceiling(group, self._survey) for group in cells]
@@ -54,16 +56,16 @@ class FloorTracker:
         return self._floors[0][1]
 
     def _judged_spans(
-        self, blocks: Iterable[Block]
+        self, blocks: Iterable[Block], threads: int
     ) -> Iterator[tuple[Block, list[Cells], deque[Floats]]]:
         """Each span with its cells, and the estimates from the windows that hold it, in order."""
         held: deque[tuple[Block, list[Cells]]] = deque()
         window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
         estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
-        for index, span in enumerate(segments(blocks, self._strides * self._survey.stride)):
-            thinned = index * self._strides >= THOROUGH_STRIDES
-            window.append(self._survey.cells(span, self._linked, thinned))
-            held.append((span, window[-1]))
+        spans = enumerate(segments(blocks, self._strides * self._survey.stride))
+        for span, cells in ordered_map(self._surveyed, spans, threads_for(SPAN_SAMPLES, threads)):
+            window.append(cells)
+            held.append((span, cells))
             if len(held) > self._ahead:
                 estimates.append(self._estimate(window))
                 yield *held.popleft(), estimates
@@ -71,6 +73,11 @@ class FloorTracker:
             estimates.append(self._estimate(window))
         while held:
             yield *held.popleft(), estimates
+
+    def _surveyed(self, numbered: tuple[int, Block]) -> tuple[Block, list[Cells]]:
+        index, span = numbered
+        thinned = index * self._strides >= THOROUGH_STRIDES
+        return span, self._survey.cells(span, self._linked, thinned)
 
     def _estimate(self, window: Iterable[list[Cells]]) -> Floats:
         """(groups, bands)"""

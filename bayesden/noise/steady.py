@@ -10,6 +10,8 @@ weights were fitted for the least error on speech and music in noise, with a hea
 touching clean ones; docs/adaptive.md has the material.
 """
 
+from functools import cache
+
 import numpy as np
 
 from bayesden.arrays import Floats
@@ -147,9 +149,10 @@ def _quantiles(values: Floats, *shares: float) -> Floats:
 
 def _smoothed(values: Floats, reach: int = 1) -> Floats:
     """The mean over `reach` bands on each side, the outermost repeated."""
-    bands = values.shape[-1]
-    padded = values[..., np.clip(np.arange(-reach, bands + reach), 0, bands - 1)]
-    total = padded[..., :bands].copy()
-    for shift in range(1, 2 * reach + 1):
-        total += padded[..., shift : shift + bands]
-    return total / (2 * reach + 1)
+    return values @ _averaging(values.shape[-1], reach)
+
+
+@cache
+def _averaging(bands: int, reach: int) -> Floats:
+    neighbours = np.clip(np.arange(bands) + np.arange(-reach, reach + 1)[:, None], 0, bands - 1)
+    return np.eye(bands)[neighbours].mean(axis=0).T

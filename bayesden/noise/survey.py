@@ -1,7 +1,7 @@
 """A coarse picture of a signal over time and frequency, in which to look for its noise."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -59,15 +59,15 @@ class Survey:
         """The samples for each frame of a thinned survey."""
         return 2 * self.length
 
-    @property
+    @cached_property
     def widths(self) -> Integers:
         return self.edges[1:] - self.edges[:-1]
 
-    @property
+    @cached_property
     def centres(self) -> Floats:
         return (self.edges[1:] + self.edges[:-1] - 1) / 2 * self.rate / self.length
 
-    @property
+    @cached_property
     def scatter(self) -> Floats:
         """The standard deviation of each band's `bed` in steady Gaussian noise."""
         return np.sqrt(_LOG_VARIANCE * _BINS_PER_DEGREE / self.widths)
@@ -77,7 +77,9 @@ class Survey:
         starts = self._starts(samples.shape[1], thinned)
         if len(starts) < (2 if thinned else THINNING):
             nothing = np.empty((0, len(self.widths)))
-            return [Cells(nothing, nothing, nothing, np.empty(0, bool))] * (1 if linked else len(samples))
+            return [Cells(nothing, nothing, nothing, np.empty(0, bool))] * (
+                1 if linked else len(samples)
+            )
         lag = 1 if thinned else min(THINNING, len(starts) // 2)
         measures = np.array([self._measure(channel, starts, lag) for channel in samples])
         return [_as_cells(group) for group in ([measures.mean(axis=0)] if linked else measures)]
@@ -101,9 +103,9 @@ class Survey:
         bed = np.exp(self._pooled(logs) + _LOG_BIAS) * (mean > 0)
 
         # Steps between bins keep the fine structure, and lose the level and most of the tilt.
-        steps = np.zeros_like(logs)
+        steps = np.empty_like(logs)
         np.subtract(logs.reshape(-1)[2:], logs.reshape(-1)[:-2], out=steps.reshape(-1)[1:-1])
-        steps[:, FIRST_BIN] = 0
+        steps[:, [0, FIRST_BIN, -1]] = 0
         likeness = self._pooled(steps[:-lag] * steps[lag:]) / (2 * _LOG_VARIANCE)
         likeness = np.concatenate([likeness, likeness[-lag:]])
         return np.array([mean, bed, likeness * bed]) / scale**2

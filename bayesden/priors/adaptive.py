@@ -18,8 +18,10 @@ FRAME_SECONDS = 0.040
 DEFAULT_FLOOR = 0.1
 # A neighbourhood with this many times the noise's energy gives half of its full support.
 HALF_SUPPORT = 2.0
-# A line that lasts needs no wide support once it stands this many times over the noise.
-LONE_LINE = 8.0
+# A steady line needs no wide support. It counts from this many times its surroundings' energy,
+# and in full soon after.
+LINE_CONTRAST = 2.5
+LINE_SLOPE = 4.0
 
 _TIME, _FREQUENCY = 1, 2
 
@@ -36,24 +38,33 @@ class AdaptivePrior:
         return cls(Frames.lasting(FRAME_SECONDS, rate))
 
     def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """σ² = min(near · (support of wide · support of lasting)², brief), and ν² as given.
+        """σ² = brief · (support of wide · support of lasting)², or more on a steady line.
 
-        These are means over frames × bins: brief 3 × 1, near 3 × 3, wide 3 × 27, lasting 27 × 3.
+        These are means over frames × bins: brief 3 × 1, wide 3 × 27 and lasting 27 × 3.
         """
-        brief = _sum_of_three(observed / (9 * noise), 1, _TIME)
+        # In units of the noise. Each further sum of three triples them.
+        brief = _sum_of_three(observed / (3 * noise), 1, _TIME)
         near = _sum_of_three(brief, 1, _FREQUENCY)
-        wide, lasting = (
-            _sum_of_three(_sum_of_three(near, 3, axis), 9, axis) for axis in (_FREQUENCY, _TIME)
-        )
-        if LONE_LINE:
-            np.maximum(wide, lasting * (1 / LONE_LINE), out=wide)
-        wide /= wide + 9 * HALF_SUPPORT
-        lasting /= lasting + 9 * HALF_SUPPORT
-        wide *= lasting
-        wide *= wide
-        near *= wide
-        brief *= 3
-        signal = np.minimum(near, brief, out=near)
+        wide = _sum_of_three(_sum_of_three(near, 3, _FREQUENCY), 9, _FREQUENCY)
+        held = _sum_of_three(near, 3, _TIME)
+        lasting = _sum_of_three(held, 9, _TIME)
+
+        # A line is as strong as the least of now, a little earlier and a little later. Its peak
+        # vouches for the bins beside it.
+        near *= 1 / 3
+        peak = np.maximum(near, brief, out=near)
+        line = peak * 9
+        np.minimum(line[:, 9:], held[:, :-9], out=line[:, 9:])
+        np.minimum(line[:, :-9], held[:, 9:], out=line[:, :-9])
+        line -= np.multiply(wide, LINE_CONTRAST / 3, out=held)
+        line *= LINE_SLOPE / 9
+        np.minimum(line, peak, out=line)
+
+        wide /= np.add(wide, 27 * HALF_SUPPORT, out=held)
+        lasting /= np.add(lasting, 27 * HALF_SUPPORT, out=held)
+        support = np.multiply(wide, lasting, out=wide)
+        brief *= np.square(support, out=support)
+        signal = np.maximum(brief, line, out=brief)
         signal *= noise
         return signal, noise
 

@@ -6,13 +6,16 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from bayesden.arrays import Block, Complexes, Floats
+from bayesden.spectral.average import sine_window
 from bayesden.spectral.bins import bin_frequencies, fast_length
 from bayesden.spectral.stream import segments
 
 # Below this a frame has too few bins to tell anything apart, whatever the rate.
 SHORTEST_FRAME = 16
+_UFUNC_BUFFER = 512
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,17 @@ class Frames:
 
     def analyse(self, samples: Block, scale: Floats | float = 1.0) -> Complexes:
         """(channels, frames, bins) for whole hops of `samples`, times `scale` for each channel."""
-        hops = samples.reshape(len(samples), -1, self.hop)
-        window = _sine_window(self.length, samples.dtype) * _per_channel(scale, samples.dtype)
-        framed = np.empty((len(hops), hops.shape[1] - 1, self.length), samples.dtype)
-        np.multiply(hops[:, :-1], window[..., : self.hop], out=framed[..., : self.hop])
-        np.multiply(hops[:, 1:], window[..., self.hop :], out=framed[..., self.hop :])
+        window = _unit_window(self.length, samples.dtype) * _per_channel(scale, samples.dtype)
+        shape = (len(samples), samples.shape[1] // self.hop - 1, self.length)
+        across, along = samples.strides
+        overlapping = as_strided(samples, shape, (across, along * self.hop, along), writeable=False)
+        framed = np.multiply(overlapping, window, order="C")
         return np.fft.rfft(framed, norm="ortho")
 
     def synthesise(self, spectra: Complexes, scale: Floats | float = 1.0) -> Block:
         """Undoes `analyse`, from the centre of the first frame to the centre of the last."""
         framed = np.fft.irfft(spectra, self.length, norm="ortho")
-        framed *= _sine_window(self.length, framed.dtype) / (2 * _per_channel(scale, framed.dtype))
+        framed *= _unit_window(self.length, framed.dtype) / (2 * _per_channel(scale, framed.dtype))
         hops = framed[:, :-1, self.hop :] + framed[:, 1:, : self.hop]
         return hops.reshape(len(hops), -1)
 
@@ -94,8 +97,11 @@ class Frames:
         scale: Floats | float = 1.0,
     ) -> Block:
         """The excerpt's stretch, after `change` has turned all its spectra into its own ones."""
-        spectra = change(self.analyse(excerpt.samples, scale))
-        return self.synthesise(spectra, scale)[:, : excerpt.length]
+        with np.errstate():
+            # Until this block ends. With a larger buffer numpy copies short rows to join them.
+            np.setbufsize(_UFUNC_BUFFER)
+            spectra = change(self.analyse(excerpt.samples, scale))
+            return self.synthesise(spectra, scale)[:, : excerpt.length]
 
 
 def unit_scale(samples: Block, linked: bool) -> Floats:
@@ -106,12 +112,12 @@ def unit_scale(samples: Block, linked: bool) -> Floats:
     rows = (0, 1) if linked else 1
     peak = np.maximum(samples.max(axis=rows), -samples.min(axis=rows)).reshape(-1)
     reach = np.finfo(samples.dtype).maxexp - 4
-    return np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -reach, reach))
+    return np.ldexp(1.0, -np.frexp(peak)[1].clip(-reach, reach))
 
 
 @cache
-def _sine_window(length: int, dtype: np.dtype[Any]) -> Floats:
-    return (np.sqrt(2) * np.sin(np.pi * (np.arange(length) + 0.5) / length)).astype(dtype)
+def _unit_window(length: int, dtype: np.dtype[Any]) -> Floats:
+    return (np.sqrt(2) * sine_window(length)).astype(dtype)
 
 
 def _per_channel(scale: Floats | float, dtype: np.dtype[Any]) -> Floats:
