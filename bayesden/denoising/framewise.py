@@ -1,12 +1,12 @@
 """Wiener shrinkage of a stream, frame by frame, under a prior that changes in time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from bayesden.arrays import Block, Complexes, Floats
+from bayesden.arrays import Block, Complexes, Floats, Integers
 from bayesden.denoising.task import Outcome, Shrinking, Task
 from bayesden.gaussian.shrinkage import expected_error, wiener_gain
 from bayesden.noise.floor import FloorTracker
@@ -21,7 +21,7 @@ from bayesden.spectral.signal import look_ahead, offset_of
 EXCERPT_SAMPLES = 1 << 19
 # An excerpt is at least this many times its context, which is transformed twice.
 CONTEXT_SHARE = 3
-# Otherwise it is at most this many frames, about 4 s, so that it keeps up with the noise floor.
+# Otherwise it is at most this many frames, about 4 s, so that a pipe's output starts soon.
 LONGEST_EXCERPT = 192
 # Each thread holds an excerpt, which delays a pipe's output; more would only wait for the reader.
 MOST_THREADS = 4
@@ -48,7 +48,7 @@ class FramePrior(Protocol):
     def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """σ² and ν² from |x|², float32 (groups, frames, bins), and the steady noise.
 
-        `noise` is (groups, 1, bins) and positive. ν² has the shape of either. The unit is
+        `noise` is positive, and like ν² may have one frame that stands for all. The unit is
         arbitrary and differs from call to call. Results for context frames are dropped.
         """
 
@@ -74,21 +74,36 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     held_bytes = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize
     threads = threads_for(held_bytes // 3, min(task.threads, MOST_THREADS))
 
-    def excerpts_with_noise() -> Iterator[tuple[Excerpt, Floats]]:
-        tracker = FloorTracker(stream.rate, stream.channels, task.linked)
-        blocks = stream.blocks() if task.noise else tracker.watch(stream.blocks())
-        for excerpt in frames.excerpts((block - offset for block in blocks), hops, prior.context):
-            noise = task.noise or tracker.at(excerpt.start + excerpt.length // 2)
-            yield excerpt, noise.at(frames.frequencies)
-
+    jobs = _jobs(replace(task, stream=stream), prior, offset, hops)
     groups = 1 if task.linked else stream.channels
     totals = np.zeros((4, groups, frames.hop + 1))
     length = 0
-    for clean, means in ordered_map(shrinker.shrink, excerpts_with_noise(), threads):
+    for clean, means in ordered_map(shrinker.shrink, jobs, threads):
         totals += means * clean.shape[1]
         length += clean.shape[1]
         yield clean
     return Outcome(AppliedGains(frames.length, *(totals / max(length, 1))))
+
+
+@dataclass(frozen=True)
+class _Job:
+    excerpt: Excerpt
+    # (groups, floors, bins): the noise floors that hold in turn, and for how many frames each.
+    floors: Floats
+    durations: Integers
+
+
+def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[_Job]:
+    stream, frames = task.stream, prior.frames
+    frequencies = frames.frequencies
+    tracker = FloorTracker(stream.rate, stream.channels, task.linked)
+    blocks = stream.blocks() if task.noise else tracker.watch(stream.blocks())
+    for excerpt in frames.excerpts((block - offset for block in blocks), hops, prior.context):
+        start, stop = excerpt.start, excerpt.start + excerpt.length
+        floors = [(stop, task.noise)] if task.noise else tracker.between(start, stop)
+        changes = [excerpt.own.start + (end - start) // frames.hop + 1 for end, _ in floors[:-1]]
+        durations = np.diff([0, *changes, excerpt.samples.shape[1] // frames.hop - 1])
+        yield _Job(excerpt, np.stack([floor.at(frequencies) for _, floor in floors], 1), durations)
 
 
 @dataclass(frozen=True)
@@ -98,12 +113,14 @@ class _Shrinker:
     floor: float
     task: Task
 
-    def shrink(self, job: tuple[Excerpt, Floats]) -> tuple[Block, Floats]:
+    def shrink(self, job: _Job) -> tuple[Block, Floats]:
         """The clean stretch, and the means over its frames of σ², ν², the gain and the error."""
-        excerpt, steady = job
+        excerpt = job.excerpt
         scale = unit_scale(excerpt.samples, self.task.linked)
         unit = scale[:, None] ** 2
-        steady = np.clip(steady * unit, *NOISE_RANGE).astype(np.float32)[:, None]
+        steady = (job.floors * unit[:, None]).clip(*NOISE_RANGE).astype(np.float32)
+        if len(job.durations) > 1:
+            steady = steady.repeat(job.durations, axis=1)
         means = np.empty((4, len(scale), steady.shape[-1]))
 
         def apply_gains(spectra: Complexes) -> Complexes:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -24,6 +25,10 @@ THOROUGH_STRIDES = 48
 SPAN_SAMPLES = 1 << 20
 AHEAD_SAMPLES = 1 << 22
 FEWEST_SPAN_STRIDES = 2
+# Without new evidence the floor sinks by 3 dB a span, so that the noise does not pump.
+FORGETTING = 0.5
+# That holds only while this share of the bands is still loud enough to hide the old floor.
+GOES_ON_SHARE = 0.9
 
 
 class FloorTracker:
@@ -41,19 +46,29 @@ class FloorTracker:
     def watch(self, blocks: Iterable[Block], threads: int = 1) -> Iterator[Block]:
         """The same samples in spans. Each further thread reads one more span ahead."""
         end = 0
+        floor = np.zeros(1)
         for span, cells, estimates in self._judged_spans(blocks, threads):
+            ceiling = np.array([noise_ceiling(group, self._survey) for group in cells])
+            # Noise that was found stays likely through a spell of doubt, unless it has stopped.
+            goes_on = (floor <= ceiling).mean(axis=1, keepdims=True) >= GOES_ON_SHARE
+            remembered = floor * goes_on * FORGETTING ** (self._strides / SPAN_STRIDES)
             # Next to a fade or a change of noise, the window on one side is still undisturbed.
-            floor = np.maximum(estimates[0], estimates[-1])
-            ceiling = [noise_ceiling(group, self._survey) for group in cells]
+            found = np.maximum(estimates[0], estimates[-1])
+            floor = np.minimum(np.maximum(found, remembered), ceiling)
             end += span.shape[1]
-            self._floors.append((end, Spectrum(self._survey.centres, np.minimum(floor, ceiling))))
+            self._floors.append((end, Spectrum(self._survey.centres, floor)))
             yield span
 
     def at(self, position: int) -> Spectrum:
         """The noise at a sample that `watch` has let out. Positions must not go back."""
-        while self._floors[0][0] <= position:
+        return self.between(position, position + 1)[0][1]
+
+    def between(self, start: int, stop: int) -> list[tuple[int, Spectrum]]:
+        """As `at`, for a range: each floor in turn, after the position where it ends."""
+        while self._floors[0][0] <= start:
             self._floors.popleft()
-        return self._floors[0][1]
+        earlier = sum(end < stop for end, _ in self._floors)
+        return list(islice(self._floors, earlier + 1))
 
     def _judged_spans(
         self, blocks: Iterable[Block], threads: int
