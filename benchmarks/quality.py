@@ -80,7 +80,7 @@ def speech_scores(clean: np.ndarray, output: np.ndarray, rate: int) -> dict[str,
 
 
 def kurtosis(noise: np.ndarray, rate: float) -> float:
-    """Of the energies over time, averaged over the bins. Warbling raises it; a fixed gain cannot."""
+    """Of the energies over time, averaged over the bins. Warbling raises it."""
     frames = Frames.lasting(0.032, rate)
     energies = bin_energies(frames.analyse(noise[: len(noise) // frames.hop * frames.hop].T))
     mean, mean_square = energies.mean(axis=1), (energies**2).mean(axis=1)

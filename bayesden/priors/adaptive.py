@@ -16,8 +16,11 @@ from bayesden.spectral.frames import Frames
 FRAME_SECONDS = 0.040
 # 20 dB: deeper cuts score no better, and what is left of the noise still sounds like itself.
 DEFAULT_FLOOR = 0.1
-# A neighbourhood with this many times the noise's energy gives half of its full support.
-HALF_SUPPORT = 2.0
+# Wide and lasting neighbours give even odds on signal at these multiples of the noise's energy.
+WIDE_EVEN = 2.0
+LASTING_EVEN = 1.0
+# The odds against signal beforehand. They keep noise alone under the least gain.
+SCEPTICISM = 8.0
 # A steady line needs no wide support. It counts from this many times its surroundings' energy,
 # and in full soon after.
 LINE_CONTRAST = 2.5
@@ -38,9 +41,10 @@ class AdaptivePrior:
         return cls(Frames.lasting(FRAME_SECONDS, rate))
 
     def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """σ² = brief · (support of wide · support of lasting)², or more on a steady line.
+        """σ² = brief · s / (s + 8(1 − s)), or more on a steady line.
 
-        These are means over frames × bins: brief 3 × 1, wide 3 × 27 and lasting 27 × 3.
+        The support is s = wide / (wide + 2ν²) · lasting / (lasting + ν²). The three are means of
+        |x|² over frames × bins: brief 3 × 1, wide 3 × 27 and lasting 27 × 3.
         """
         # In units of the noise. Each further sum of three triples them.
         brief = _sum_of_three(observed / (3 * noise), 1, _TIME)
@@ -60,10 +64,12 @@ class AdaptivePrior:
         line *= LINE_SLOPE / 9
         np.minimum(line, peak, out=line)
 
-        wide /= np.add(wide, 27 * HALF_SUPPORT, out=held)
-        lasting /= np.add(lasting, 27 * HALF_SUPPORT, out=held)
+        wide /= np.add(wide, 27 * WIDE_EVEN, out=held)
+        lasting /= np.add(lasting, 27 * LASTING_EVEN, out=held)
         support = np.multiply(wide, lasting, out=wide)
-        brief *= np.square(support, out=support)
+        total = np.multiply(support, 1 - SCEPTICISM, out=held)
+        total += SCEPTICISM
+        brief *= np.divide(support, total, out=total)
         signal = np.maximum(brief, line, out=brief)
         signal *= noise
         return signal, noise
