@@ -16,6 +16,16 @@ def test_the_result_is_like_the_input_which_is_left_alone(rng, shape, dtype, rat
     assert np.array_equal(samples, kept)
 
 
+@pytest.mark.parametrize("rate", [100, 16000, 5e8])
+@pytest.mark.parametrize("prior", [None, "stationary", "band"])
+def test_every_short_length_works(rng, rate, prior):
+    options = {"band": (0, rate / 5)} if prior == "band" else {"prior": prior}
+    for length in [*range(1, 18), *range(18, 140, 7)]:
+        assert np.isfinite(
+            bayesden.denoise(rng.standard_normal(length), rate, **options).signal
+        ).all()
+
+
 @pytest.mark.parametrize(
     ("samples", "rate", "options", "named"),
     [

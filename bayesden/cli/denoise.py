@@ -90,9 +90,7 @@ _processing_options = together(
     _choice(
         "--channels", CHANNEL_MODES, "Audio channels are linked by default: they share a gain."
     ),
-    _choice(
-        "--kind", KINDS, "Default: series for tables and for rates under 4 kHz, otherwise audio."
-    ),
+    _choice("--kind", KINDS, "Default: audio for recordings at 4 to 768 kHz, otherwise series."),
     signal_options,
     click.option(
         "--uncertainty/--no-uncertainty",

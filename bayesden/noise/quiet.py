@@ -74,7 +74,7 @@ def quiet_end(excerpts: Excerpts, linked: bool) -> QuietEnd:
 def _levels(samples: Floats, length: int) -> tuple[float, float]:
     length = min(length, len(samples))
     bins = (length - 1) // 2
-    if not bins:
+    if bins < 1:
         return 0.0, 0.0
     frames = samples[: len(samples) // length * length].reshape(-1, length).astype(float)
     # Digital silence is the absence of a recording, not a quiet moment in it.

@@ -190,7 +190,7 @@ def _level_part(steps: Floats) -> float:
     if len(steps) < 2 * _SLOPE_FRAME:
         return np.inf
     energies = _white_energies(steps[None], _SLOPE_FRAME)
-    cells = _cells(energies, min(_SLOPE_CELL, energies.shape[1] // 4), 1)[0]
+    cells = _cells(energies, max(1, min(_SLOPE_CELL, energies.shape[1] // 4)), 1)[0]
     frequencies = Frames(1.0, _SLOPE_FRAME).frequencies[1:-1]
     bands = (np.digitize(frequencies, _SLOPE_EDGES)[:, None] == [1, 2, 3, 4]).astype(float)
     bands /= bands.sum(axis=0)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.errors import BayesdenError
 from bayesden.spectral.gaps import bridge_gaps
 from bayesden.spectral.stream import Stream
 
-# Recordings and arrays at lower rates than this come from sensors, not microphones.
-LOWEST_AUDIO_RATE = 4000
+# Recordings and arrays at other rates than these come from sensors, not microphones.
+LOWEST_AUDIO_RATE, HIGHEST_AUDIO_RATE = 4000, 768_000
 LINKED_NAME = "all"
 
 # Long enough to show an offset, short enough that a pipe's output starts soon.
@@ -27,11 +28,18 @@ class Signal:
     is_audio: bool
     timed: bool = True
 
+    def __post_init__(self) -> None:
+        if self.is_audio and self.stream.rate > HIGHEST_AUDIO_RATE:
+            problem = f"audio has at most {HIGHEST_AUDIO_RATE} Hz, not {self.stream.rate:g}"
+            raise BayesdenError(problem, "use --kind series")
+
     @classmethod
     def sampled(cls, stream: Stream, kind: str | None = None, timed: bool = True) -> "Signal":
         """A recording or an array: its channels are numbered, and its rate tells its kind."""
         names = tuple(str(number + 1) for number in range(stream.channels))
-        is_audio = kind == "audio" if kind else stream.rate >= LOWEST_AUDIO_RATE
+        is_audio = (
+            kind == "audio" if kind else LOWEST_AUDIO_RATE <= stream.rate <= HIGHEST_AUDIO_RATE
+        )
         return cls(stream, names, is_audio, timed)
 
     @property

@@ -108,7 +108,9 @@ def cut_up(samples, rate, size):
     "settings",
     [
         {"band": "300-3400:0.01", "noise_var": 1e-3},
-        {"band": "0-3400:10dB"},
+        {"band": "0-900:10dB"},
+        {"prior": "stationary"},
+        {"hum": 50, "noise_region": "0-1"},
         {"band": ["0-300", "900-2000"]},
         {"band": "300-3400:1", "noise_region": ["0-0.5", "20-21"]},
         {"band": "300-3400:1", "noise_region": "39-", "exact": True},
