@@ -7,12 +7,11 @@ import click
 
 from training.corpus import load
 from training.loop import Trainer
+from training.options import corpus_options
 
-# The defaults are those of the weights that ship.
+# That of the shipped weights.
 SCHEDULE = "0:0,100:1,8000:1,24000:0"
-HELD_OUT = ("boat", "stream", "train", "clock")
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -22,8 +21,7 @@ def _schedule(text):
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("speech", type=FOLDER)
-@click.argument("noise", type=FOLDER)
+@corpus_options
 @click.option("-o", "--output", type=FILE, required=True, help="The weights, as .npz.")
 @click.option("--seed", default=0)
 @click.option(
@@ -33,7 +31,6 @@ def _schedule(text):
     metavar="STEP:SHARE,...",
     help="Shares of the full learning rate. Training ends at the last step.",
 )
-@click.option("--hold-out", multiple=True, default=HELD_OUT, help="Part of a noise kind's name.")
 @click.option("--checkpoint", type=FILE, help="Saved as training goes, and resumed if it exists.")
 def main(speech, noise, output, seed, schedule, hold_out, checkpoint):
     """Train the speech prior on a folder of clean SPEECH and a folder of NOISE."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import numpy as np
 import soundfile
 from scipy.ndimage import uniform_filter
@@ -36,6 +37,11 @@ def load(speech: Path, noise: Path, held_out: tuple[str, ...]) -> tuple[Corpus, 
         kind = path.stem if path.parent == noise else path.parent.name
         corpus = validation if any(word in kind for word in held_out) else training
         corpus.noises.setdefault(kind, []).append(unit_power(np.trim_zeros(_read(path))))
+    if not (training.voices and training.noises):
+        raise click.ClickException(
+            f"nothing is left to train on: {speech} has {len(voices)} clean files, of which one is "
+            f"held out, and {noise} has {len(training.noises)} kinds of noise that are not"
+        )
     return training, validation
 
 
@@ -45,6 +51,8 @@ def _files(folder):
 
 def _read(path):
     samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+    if len(samples) < rate / 10 or not samples.any():
+        raise click.ClickException(f"{path} is silent or shorter than 0.1 s; take it out")
     return resample_poly(samples.mean(axis=1), RATE, rate)
 
 

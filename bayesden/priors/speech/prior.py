@@ -1,7 +1,6 @@
 """The trained network as a prior for the frame engine, at any audio rate."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -21,17 +20,17 @@ LOWEST_RATE = 8000
 class SpeechPrior:
     # The network reaches further, but more context than this costs time and gains 0.03 dB.
     context = 16
-    # 40 dB: the network may all but silence a pause.
-    floor = 0.01
+    # 60 dB. The network is trained with no limit, and every shallower one scores worse.
+    floor = 0.001
 
-    def __init__(self, rate: float, weights: Path = WEIGHTS_FILE) -> None:
+    def __init__(self, rate: float) -> None:
         if rate < LOWEST_RATE:
             raise BayesdenError(
                 f"--prior speech needs a rate of at least {LOWEST_RATE} Hz, not {rate:g} Hz",
                 "use --prior adaptive",
             )
         self.frames = Frames.lasting(FRAME_SECONDS, rate)
-        self._network = _load(weights)
+        self._network = _trained_network()
         bins = self.frames.hop + 1
         widths = treble_widths(bins)
         self._treble = Treble(self.frames, widths) if len(widths) else None
@@ -54,6 +53,6 @@ class SpeechPrior:
 
 
 @cache
-def _load(weights: Path) -> Network:
-    with np.load(weights) as arrays:
+def _trained_network() -> Network:
+    with np.load(WEIGHTS_FILE) as arrays:
         return Network(arrays)
