@@ -9,6 +9,7 @@ import numpy as np
 from bayesden.arrays import Block, Complexes, Floats, Integers
 from bayesden.denoising.task import Outcome, Shrinking, Task
 from bayesden.gaussian.shrinkage import expected_error, wiener_gain
+from bayesden.noise.dips import belief_in_floor
 from bayesden.noise.floor import FloorTracker
 from bayesden.priors.adaptive import AdaptivePrior
 from bayesden.spectral.bins import bin_energies
@@ -92,6 +93,9 @@ class _Job:
     floors: Floats
     durations: Integers
 
+    def in_frames(self, floors: Floats) -> Floats:
+        return floors if len(self.durations) == 1 else floors.repeat(self.durations, axis=1)
+
 
 def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[_Job]:
     stream, frames = task.stream, prior.frames
@@ -118,13 +122,15 @@ class _Shrinker:
         excerpt = job.excerpt
         scale = unit_scale(excerpt.samples, self.task.linked)
         unit = scale[:, None] ** 2
-        steady = (job.floors * unit[:, None]).clip(*NOISE_RANGE).astype(np.float32)
-        if len(job.durations) > 1:
-            steady = steady.repeat(job.durations, axis=1)
-        means = np.empty((4, len(scale), steady.shape[-1]))
+        floors = (job.floors * unit[:, None]).clip(*NOISE_RANGE).astype(np.float32)
+        means = np.empty((4, len(scale), floors.shape[-1]))
 
         def apply_gains(spectra: Complexes) -> Complexes:
             observed = _observed(spectra, self.task.linked)
+            steady = job.in_frames(floors)
+            if self.task.noise is None:
+                believed = floors * belief_in_floor(steady, observed)
+                steady = job.in_frames(np.maximum(believed, NOISE_RANGE[0]))
             signal, noise = self.prior.energies(observed, steady)
             signal = signal[:, excerpt.own]
             noise = np.broadcast_to(noise, observed.shape)[:, excerpt.own]

@@ -23,7 +23,7 @@ AHEAD_STRIDES = 32
 THOROUGH_STRIDES = 48
 # With many channels or a high rate, spans and look-ahead shrink to this many samples in all.
 SPAN_SAMPLES = 1 << 20
-AHEAD_SAMPLES = 1 << 22
+AHEAD_SAMPLES = 1 << 21
 FEWEST_SPAN_STRIDES = 2
 # Without new evidence the floor sinks by 3 dB a span, so that the noise does not pump.
 FORGETTING = 0.5

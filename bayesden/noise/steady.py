@@ -84,9 +84,8 @@ class _QuietEnd:
 def _hiss(quiet: _QuietEnd) -> Floats:
     """Noise that shows in some bands, and goes on under the signal in those below."""
     doubt = _discount(np.logaddexp(_quiet_end_is_hiss(quiet), _whole_band_is_hiss(quiet)))
-    # Signal lifts the median more than the quiet end, so the excess tells how much to take off.
-    excess = np.maximum(quiet.rise - _FIFTH_TO_MEDIAN * quiet.survey.scatter, 0)
-    level = quiet.low + quiet.rise - 2 * excess
+    # The median, or where signal lifts that, where it would lie in Gaussian noise.
+    level = quiet.low + np.minimum(quiet.rise, _FIFTH_TO_MEDIAN * quiet.survey.scatter)
     shown = np.minimum(level, _smoothed(level, HISS_REACH)) + doubt
     from_above = np.maximum.accumulate(shown[::-1])[::-1]
     return np.maximum(level + doubt, np.minimum(from_above, level))
