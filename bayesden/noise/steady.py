@@ -33,6 +33,8 @@ CAUTION = 3
 SLACK = 0.03
 # The hiss score is a mean over this many bands on each side, since one band can pass by chance.
 HISS_REACH = 3
+# Noise that never shows is set this much lower, since the signal over it is dense.
+UNSEEN_MARGIN = 0.25
 # A level this far over the quiet end of a short stretch cannot be its noise.
 CEILING_MARGIN = 1.2
 
@@ -75,6 +77,8 @@ class _QuietEnd:
         self.lowest_spread = np.log(q20 - q3 + least)
         self.lower_spread = np.log(q35 - q10 + least)
         self._is_quiet = pooled <= q35
+        # Tones lift the mean energy over the bed.
+        self.peakiness = np.minimum(self.mean_of(cells.level - cells.bed), 1)
 
     def mean_of(self, values: Floats) -> Floats:
         """Over each band's quietest third of the frames."""
@@ -87,15 +91,15 @@ def _hiss(quiet: _QuietEnd) -> Floats:
     # The median, or where signal lifts that, where it would lie in Gaussian noise.
     level = quiet.low + np.minimum(quiet.rise, _FIFTH_TO_MEDIAN * quiet.survey.scatter)
     shown = np.minimum(level, _smoothed(level, HISS_REACH)) + doubt
-    from_above = np.maximum.accumulate(shown[::-1])[::-1]
+    from_above = np.maximum.accumulate(shown[::-1])[::-1] - UNSEEN_MARGIN
     return np.maximum(level + doubt, np.minimum(from_above, level))
 
 
 def _quiet_end_is_hiss(quiet: _QuietEnd) -> Floats:
-    """Log odds, from a narrow cluster of levels that has no fine structure and no formants."""
+    """Log odds, from a narrow cluster of levels that has no fine structure."""
     likeness = np.clip(quiet.mean_of(quiet.cells.likeness), -0.1, 0.5)
-    roughness = np.minimum(np.abs(_smoothed(quiet.low) - quiet.low), 1)
-    return _smoothed(0.6 - quiet.lowest_spread - 18 * likeness - 15 * roughness, HISS_REACH)
+    evidence = 4 * quiet.lowest_spread + 25 * likeness + 12 * quiet.peakiness
+    return -2.2 - _smoothed(evidence, HISS_REACH)
 
 
 def _whole_band_is_hiss(quiet: _QuietEnd) -> Floats:
@@ -118,7 +122,7 @@ def _background(quiet: _QuietEnd) -> Floats:
     by_band = (
         4.1 * np.minimum(quiet.headroom, 5)
         - 4.4 * quiet.lower_spread
-        - 25 * np.minimum(quiet.mean_of(cells.level - cells.bed), 1)
+        - 25 * quiet.peakiness
         - 20 * quiet.likeness
     )
     score = (

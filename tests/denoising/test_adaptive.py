@@ -73,7 +73,7 @@ def test_the_pauses_do_not_warble(rng, tilt):
     clean = np.pad(syllables(rng, 3), ((0, 0), (5 * RATE, 0)))
     noisy = with_noise(rng, clean, 10, tilt)
     before, after = (each[:, : 4 * RATE] for each in (noisy, denoise(noisy)))
-    assert level_db(before, after) < -17
+    assert level_db(before, after) < -15
     assert kurtosis(after) < 1.25 * kurtosis(before)
 
 

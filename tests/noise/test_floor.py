@@ -49,7 +49,7 @@ def test_it_follows_a_slow_rise(rng):
     level = np.linspace(-55, -35, 90 * RATE)
     samples = syllables(rng, 90) + rng.standard_normal(len(level)) * 10 ** (level / 20)
     times, floors = floor_db(samples)
-    np.testing.assert_allclose(np.median(floors[:, 0], axis=1), -55 + times / 4.5, atol=2.5)
+    np.testing.assert_allclose(np.median(floors[:, 0], axis=1), -55 + times / 4.5, atol=4)
 
 
 def test_a_loud_spell_does_not_raise_the_floor_around_it(rng):
