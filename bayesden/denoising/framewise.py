@@ -26,8 +26,10 @@ CONTEXT_SHARE = 3
 LONGEST_EXCERPT = 192
 # Each thread holds an excerpt, which delays a pipe's output; more would only wait for the reader.
 MOST_THREADS = 4
+# The reader also looks for the noise floor, if it must, and then keeps only this many busy.
+MOST_THREADS_WHILE_TRACKING = 2
 # The reported error is a mean over every so many frames, since it is costly and varies little.
-REPORTED_EVERY = 4
+ERROR_EVERY = 4
 # Noise energies are held this near the excerpt's peak, so that ratios stay within float32.
 NOISE_RANGE = (1e-24, 1e12)
 
@@ -72,8 +74,10 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     hop_samples = stream.channels * frames.hop
     hops = min(EXCERPT_SAMPLES // hop_samples, LONGEST_EXCERPT)
     hops = max(hops, CONTEXT_SHARE * prior.context, 1)
-    held_bytes = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize
-    threads = threads_for(held_bytes // 3, min(task.threads, MOST_THREADS))
+    # The allowance is in float32 samples. Overlapping frames take a third more than it expects.
+    held = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize // 3
+    useful = MOST_THREADS if task.noise else MOST_THREADS_WHILE_TRACKING
+    threads = threads_for(held, min(task.threads, useful))
 
     jobs = _jobs(replace(task, stream=stream), prior, offset, hops)
     groups = 1 if task.linked else stream.channels
@@ -169,7 +173,7 @@ def _observed(spectra: Complexes, linked: bool) -> Floats:
 
 def _means(signal: Floats, noise: Floats, gain: Floats, unit: Floats) -> list[Floats]:
     """Over the frames, in the order of `AppliedGains` and in the stream's own units."""
-    some = np.s_[:, ::REPORTED_EVERY]
+    some = np.s_[:, ::ERROR_EVERY]
     error = expected_error(gain[some], signal[some], noise[some])
     return [
         signal.mean(axis=1) / unit,

@@ -6,7 +6,7 @@ whole, where it is what is heard in the pauses of something louder. Doubt lowers
 which leaves the signal alone.
 
 Levels are natural logarithms of energies, so 1 is 4.3 dB. Each ground is a logistic score. Its
-weights were fitted for the least error on speech and music in noise, with a heavy penalty for
+weights were tuned for the least error on speech and music in noise, with a heavy penalty for
 touching clean ones; docs/adaptive.md has the material.
 """
 
@@ -119,6 +119,7 @@ def _background(quiet: _QuietEnd) -> Floats:
     weights = np.sqrt(low_energy * survey.widths / survey.centres) * (survey.centres < VOICE_HZ)
     weights /= weights.sum()
     lowest, low = _quantiles(((cells.bed - quiet.low) * weights).sum(axis=1), 0.03, 0.2)
+    # For: something much louder. Against: a loose quiet end, tones, held notes, a short clip.
     by_band = (
         4.1 * np.minimum(quiet.headroom, 5)
         - 4.4 * quiet.lower_spread
