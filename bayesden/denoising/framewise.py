@@ -31,7 +31,7 @@ MOST_THREADS_WHILE_TRACKING = 2
 # The reported error is a mean over every so many frames, since it is costly and varies little.
 ERROR_EVERY = 4
 # Noise energies are held this near the excerpt's peak, so that ratios stay within float32.
-NOISE_RANGE = (1e-24, 1e12)
+LEAST_NOISE, MOST_NOISE = 1e-24, 1e12
 
 
 class FramePrior(Protocol):
@@ -126,7 +126,8 @@ class _Shrinker:
         excerpt = job.excerpt
         scale = unit_scale(excerpt.samples, self.task.linked)
         unit = scale[:, None] ** 2
-        floors = (job.floors * unit[:, None]).clip(*NOISE_RANGE).astype(np.float32)
+        floors = np.minimum(job.floors * unit[:, None], MOST_NOISE).astype(np.float32)
+        np.maximum(floors, LEAST_NOISE, out=floors)
         means = np.empty((4, len(scale), floors.shape[-1]))
 
         def apply_gains(spectra: Complexes) -> Complexes:
@@ -134,10 +135,10 @@ class _Shrinker:
             steady = job.in_frames(floors)
             if self.task.noise is None:
                 believed = floors * belief_in_floor(steady, observed)
-                steady = job.in_frames(np.maximum(believed, NOISE_RANGE[0]))
+                steady = job.in_frames(np.maximum(believed, LEAST_NOISE))
             signal, noise = self.prior.energies(observed, steady)
             signal = signal[:, excerpt.own]
-            noise = np.broadcast_to(noise, observed.shape)[:, excerpt.own]
+            noise = noise[:, excerpt.own] if noise.shape[1] > 1 else noise
             gain = wiener_gain(signal, noise, self.floor)
             means[:] = _means(signal, noise, gain, unit)
             own = spectra[:, excerpt.own]
@@ -176,8 +177,6 @@ def _means(signal: Floats, noise: Floats, gain: Floats, unit: Floats) -> list[Fl
     some = np.s_[:, ::ERROR_EVERY]
     error = expected_error(gain[some], signal[some], noise[some])
     return [
-        signal.mean(axis=1) / unit,
-        noise.mean(axis=1) / unit,
-        gain.mean(axis=1),
-        error.mean(axis=1) / unit,
+        values.sum(axis=1) / (values.shape[1] * units)
+        for values, units in ((signal, unit), (noise, unit), (gain, 1), (error, unit))
     ]

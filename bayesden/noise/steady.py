@@ -76,13 +76,14 @@ class _QuietEnd:
         least = survey.scatter / np.sqrt(3) + SLACK
         self.lowest_spread = np.log(q20 - q3 + least)
         self.lower_spread = np.log(q35 - q10 + least)
-        self._is_quiet = pooled <= q35
+        is_quiet = pooled <= q35
+        self._shares = is_quiet / is_quiet.sum(axis=0)
         # Tones lift the mean energy over the bed.
         self.peakiness = np.minimum(self.mean_of(cells.level - cells.bed), 1)
 
     def mean_of(self, values: Floats) -> Floats:
         """Over each band's quietest third of the frames."""
-        return (values * self._is_quiet).sum(axis=0) / self._is_quiet.sum(axis=0)
+        return (values * self._shares).sum(axis=0)
 
 
 def _hiss(quiet: _QuietEnd) -> Floats:
@@ -97,7 +98,7 @@ def _hiss(quiet: _QuietEnd) -> Floats:
 
 def _quiet_end_is_hiss(quiet: _QuietEnd) -> Floats:
     """Log odds, from a narrow cluster of levels that has no fine structure."""
-    likeness = np.clip(quiet.mean_of(quiet.cells.likeness), -0.1, 0.5)
+    likeness = np.minimum(np.maximum(quiet.mean_of(quiet.cells.likeness), -0.1), 0.5)
     evidence = 4 * quiet.lowest_spread + 25 * likeness + 12 * quiet.peakiness
     return -2.2 - _smoothed(evidence, HISS_REACH)
 
@@ -118,7 +119,7 @@ def _background(quiet: _QuietEnd) -> Floats:
     # Bands count by the amplitude of their quiet end per octave: by what a mistake would cost.
     weights = np.sqrt(low_energy * survey.widths / survey.centres) * (survey.centres < VOICE_HZ)
     weights /= weights.sum()
-    lowest, low = _quantiles(((cells.bed - quiet.low) * weights).sum(axis=1), 0.03, 0.2)
+    lowest, low = _quantiles((cells.bed - quiet.low) @ weights, 0.03, 0.2)
     # For: something much louder. Against: a loose quiet end, tones, held notes, a short clip.
     by_band = (
         4.1 * np.minimum(quiet.headroom, 5)
@@ -128,11 +129,11 @@ def _background(quiet: _QuietEnd) -> Floats:
     )
     score = (
         2.8
-        + (by_band * weights).sum()
+        + by_band @ weights
         - 1.2 * np.log(low - lowest + 0.1)
         + 9.3 * min(np.log(len(cells.bed) / AMPLE_FRAMES), 0)
     )
-    depth = np.log((quiet.mean * survey.widths).sum() / low_energy.sum()) + low - lowest
+    depth = np.log(quiet.mean @ survey.widths / low_energy.sum()) + low - lowest
     depth += SILENCE_DEPTH * cells.silent.any()
     doubt = _discount(score) + _discount(3 * (CLEAN_DEPTH - depth))
 
@@ -146,9 +147,10 @@ def _discount(score: Floats) -> Floats:
     return -CAUTION * np.logaddexp(0, -score)
 
 
-def _quantiles(values: Floats, *shares: float) -> Floats:
+def _quantiles(values: Floats, *shares: float) -> list[Floats]:
     """Along the first axis. Unlike `np.quantile`, it imports nothing on first use."""
-    return np.sort(values, axis=0)[[int(share * len(values)) for share in shares]]
+    ordered = np.sort(values, axis=0)
+    return [ordered[int(share * len(values))] for share in shares]
 
 
 def _smoothed(values: Floats, reach: int = 1) -> Floats:

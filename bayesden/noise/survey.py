@@ -82,7 +82,9 @@ class Survey:
             )
         lag = 1 if thinned else min(THINNING, len(starts) // 2)
         measures = np.array([self._measure(channel, starts, lag) for channel in samples])
-        return [_as_cells(group) for group in ([measures.mean(axis=0)] if linked else measures)]
+        if linked and len(measures) > 1:
+            measures = measures.mean(axis=0, keepdims=True)
+        return [_as_cells(group) for group in measures]
 
     def _starts(self, count: int, thinned: bool) -> Integers:
         if not thinned:

@@ -1,5 +1,6 @@
 """The short-time DFT of a stream: analysis, a callback on the spectra, and synthesis."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -109,10 +110,10 @@ def unit_scale(samples: Block, linked: bool) -> Floats:
 
     It changes no digit, and keeps squares within the range of float32 at any loudness.
     """
-    rows = (0, 1) if linked else 1
-    peak = np.maximum(samples.max(axis=rows), -samples.min(axis=rows)).reshape(-1)
+    groups = [samples] if linked else samples
+    exponents = (math.frexp(max(group.max(), -group.min()))[1] for group in groups)
     reach = np.finfo(samples.dtype).maxexp - 4
-    return np.ldexp(1.0, -np.frexp(peak)[1].clip(-reach, reach))
+    return np.array([2.0 ** -min(max(exponent, -reach), reach) for exponent in exponents])
 
 
 @cache
