@@ -11,7 +11,7 @@ _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 _CLOSED_PIPE_STATUS = 141
-_REUSED_BYTES = 12 << 20
+_REUSED_BYTES = 30 << 20
 _COMPLETE = "_BAYESDEN_COMPLETE"
 
 

@@ -79,7 +79,7 @@ class Band:
                 "write it like 300-3.4k, 8k-, 0-50:0.01 or 0-50:20dB",
             )
         low = number(_hertz(match[1], match[2]), f"the lower edge of {text}")
-        high = match[3] and number(_hertz(match[3], match[4]), f"the upper edge of {text}")
+        high = number(_hertz(match[3], match[4]), f"the upper edge of {text}") if match[3] else None
         if high is not None and high < low:
             raise UsageError(f"the band {text} is reversed", "put the lower frequency first")
         if match[5] is None:
@@ -119,7 +119,7 @@ class Region:
                 f"cannot read the region {text!r}", "write seconds like 0-0.4, 1:30-1:32 or 58-"
             )
         start = number(_seconds(match[1], match[2] or match[4]), f"the start of {text}")
-        end = match[3] and number(_seconds(match[3], match[4]), f"the end of {text}")
+        end = number(_seconds(match[3], match[4]), f"the end of {text}") if match[3] else None
         if end is not None and end <= start:
             raise UsageError(f"the region {text} is reversed or empty", "put its start first")
         return cls(start, end)

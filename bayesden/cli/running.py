@@ -3,7 +3,6 @@
 import os
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
 from bayesden.cli.console import complain, progress_bar, tell, warn
@@ -93,7 +92,7 @@ def _in_workers(
 
 def _from_anywhere(job: Job) -> Job:
     """A cluster's workers have working directories of their own."""
-    return replace(job, input=os.path.abspath(job.input), targets=job.targets.absolute())
+    return job._replace(input=os.path.abspath(job.input), targets=job.targets.absolute())
 
 
 def _tell_done(done: Done, quiet: bool, briefly: bool) -> None:

@@ -1,7 +1,8 @@
 """Shrinkage with one gain a bin for the whole signal: exact, or streamed through a filter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,7 @@ _MOST_TAPS_PER_PERIOD = 12
 _NO_NOISE = 1e-270
 
 
-@dataclass(frozen=True)
-class FixedModel:
+class FixedModel(NamedTuple):
     """A stationary signal in stationary noise."""
 
     # σ² as (groups, n), from n ascending frequencies in Hz and ν² there.

@@ -1,8 +1,8 @@
 """Wiener shrinkage of a stream, frame by frame, under a prior that changes in time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -83,15 +83,16 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     groups = 1 if task.linked else stream.channels
     totals = np.zeros((4, groups, frames.hop + 1))
     length = 0
-    for clean, means in ordered_map(shrinker.shrink, jobs, threads):
+    for clean, means in ordered_map(
+        shrinker.shrink, jobs, threads, spare=1, live=not stream.replayable
+    ):
         totals += means * clean.shape[1]
         length += clean.shape[1]
         yield clean
     return Outcome(AppliedGains(frames.length, *(totals / max(length, 1))))
 
 
-@dataclass(frozen=True)
-class _Job:
+class _Job(NamedTuple):
     excerpt: Excerpt
     # (groups, floors, bins): the noise floors that hold in turn, and for how many frames each.
     floors: Floats
@@ -114,8 +115,7 @@ def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[_
         yield _Job(excerpt, np.stack([floor.at(frequencies) for _, floor in floors], 1), durations)
 
 
-@dataclass(frozen=True)
-class _Shrinker:
+class _Shrinker(NamedTuple):
     prior: FramePrior
     offset: Block
     floor: float

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from bayesden.noise.hum import HumFindings
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(NamedTuple):
     """What the recipe's side files hold."""
 
     prior: Profile | None = None

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayesden.errors import BayesdenError
 from bayesden.files.inputs import Input, open_input
@@ -16,8 +15,7 @@ if TYPE_CHECKING:
     from bayesden.files.table import Signals
 
 
-@dataclass(frozen=True)
-class SignalFile:
+class SignalFile(NamedTuple):
     """Exactly one of `audio` and `table` is there."""
 
     source: Input

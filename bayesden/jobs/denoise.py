@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, BinaryIO
+from dataclasses import replace
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from bayesden.denoising.pipeline import Denoising, Sides
 from bayesden.errors import BayesdenError, UsageError
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 Progress = Callable[[float], None]
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     input: str
     targets: Targets
     recipe: Recipe
@@ -33,8 +32,7 @@ class Job:
     threads: int = 1
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(NamedTuple):
     """What there is to tell of a finished job. The figures are means over its channels."""
 
     heading: str
@@ -43,8 +41,8 @@ class Done:
     snr_after_db: float | None
     clipped: int
     full_scale: bool
-    lines: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    lines: list[str]
+    warnings: list[str]
 
 
 # A job's result, or the line that says why it has none.

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.outputs import check_outputs, is_regular_target
@@ -10,8 +11,7 @@ from bayesden.jobs.targets import Extras, Targets, check_csv_or_json, format_by_
 from bayesden.recipe import Recipe
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     inputs: Sequence[str]
     recipe: Recipe
     extras: Extras
@@ -24,17 +24,15 @@ class Request:
     force: bool = False
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     input: str
     targets: Targets
     skipped: bool
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     items: list[Item]
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
     # Where a recipe goes that belongs to no one input.
     shared_recipe: str | None = None
 

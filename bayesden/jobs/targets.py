@@ -1,8 +1,8 @@
 """The files that one job writes, and their formats."""
 
 import os
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from bayesden.errors import UsageError
 from bayesden.files.formats import format_of
@@ -11,8 +11,7 @@ from bayesden.files.outputs import is_regular_target
 REPORT_SUFFIX = ".gains.csv"
 
 
-@dataclass(frozen=True)
-class Targets:
+class Targets(NamedTuple):
     """A format of None is the input's own."""
 
     output: str
@@ -33,7 +32,7 @@ class Targets:
         moved: dict[str, Any] = {
             role: os.path.abspath(path) for role, path in self._named().items()
         }
-        return replace(self, **moved)
+        return self._replace(**moved)
 
     def _named(self) -> dict[str, str]:
         roles = ("output", "report", "residual", "plot", "recipe")

@@ -1,7 +1,8 @@
 """ν_k² from samples that the user says hold only noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ _END_SLACK = 1e-3
 _SMOOTH_POINTS = 8
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(NamedTuple):
     """The frames that noise is measured with.
 
     A prior that works `in_frames` of this length needs the noise as those very frames see it.

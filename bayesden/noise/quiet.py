@@ -6,7 +6,7 @@ the lowest such cluster is the noise.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -58,8 +58,7 @@ class Excerpts:
         return np.concatenate([part for parts in self._kept.values() for part in parts], axis=1)
 
 
-@dataclass(frozen=True)
-class QuietEnd:
+class QuietEnd(NamedTuple):
     """For each group of channels: the noise's variance, and the mean energy that it stood under."""
 
     variance: Floats

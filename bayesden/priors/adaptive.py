@@ -5,7 +5,7 @@ peaks through is what makes a denoiser warble. Real sounds last, like a note, or
 consonant, so the energy near a bin counts as signal only as far as such neighbours bear it out.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ LINE_SLOPE = 4.0
 _TIME, _FREQUENCY = 1, 2
 
 
-@dataclass(frozen=True)
-class AdaptivePrior:
+class AdaptivePrior(NamedTuple):
     frames: Frames
     floor: float = DEFAULT_FLOOR
     # Sums of three at distances 1, 3 and 9 reach this far.

@@ -11,7 +11,7 @@ from bayesden.spectral.parallel import ordered_map, threads_for
 from bayesden.spectral.stream import Stream, segments
 
 # Samples that one piece of work transforms: enough to hide Python, few enough for the cache.
-_PIECE_SAMPLES = 1 << 17
+_PIECE_SAMPLES = 1 << 18
 
 
 def sine_window(length: int) -> Floats:
@@ -64,7 +64,9 @@ def mean_energies(
         blocks = chain([silence], blocks, [silence, silence])
     pieces = segments(blocks, hop * max(1, _PIECE_SAMPLES // length), overlap=hop)
     total = np.zeros((stream.channels, hop + 1))
-    for sums in ordered_map(summed, pieces, threads_for(length * stream.channels, threads)):
+    for sums in ordered_map(
+        summed, pieces, threads_for(length * stream.channels, threads), spare=2
+    ):
         total += sums
     count = frames_seen / hop if cover_ends else frames_seen // hop - 1
     # The window's mean square is a half.

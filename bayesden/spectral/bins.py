@@ -1,6 +1,6 @@
 """The bins of a real signal's unitary DFT, and the units of their energies."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,7 @@ def fast_length(at_least: float) -> int:
     )
 
 
-@dataclass(frozen=True)
-class Spectrum:
+class Spectrum(NamedTuple):
     """Energies per unitary DFT bin as a function of frequency, linear between its points.
 
     `energies` is (groups, points): one group for all channels, or one for each.

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from bayesden.arrays import Block, Complexes, Floats
 from bayesden.spectral.bins import fast_length
-from bayesden.spectral.decimation import Decimation
+from bayesden.spectral.decimation import RUN, Decimation
 from bayesden.spectral.design import ZeroPhaseFilter
 from bayesden.spectral.ends import continued
 from bayesden.spectral.parallel import ordered_map, threads_for
@@ -19,8 +19,11 @@ from bayesden.spectral.stream import Stream, segments
 
 # numpy's FFT is fastest on rows that it can take this many at a time.
 _ROWS = 4
-# Samples of one channel in a piece of work: enough to hide Python, few enough for the cache.
-_PIECE_FRAMES = 1 << 17
+# Samples of all channels in a piece of work. Each of numpy's calls may cost a switch of threads.
+_PIECE_SAMPLES = 1 << 19
+# A pipe's output waits for a whole piece.
+_PIECE_SECONDS = 12
+_SPARE_PIECES = 3
 # Past this length a transform is chosen for its memory, not for how little of it overlaps.
 _ROOMY_LENGTH = 1 << 17
 # The change of rate errs this much less than the filter's own ripple.
@@ -37,7 +40,10 @@ def convolve(
     work = _OverlapSave(stream, taps, offset)
     pieces = segments(continued(stream, work.margin), work.piece_step, 2 * work.margin)
     piece_samples = (work.piece_step + 2 * work.margin) * stream.channels
-    return ordered_map(work.filtered, pieces, threads_for(piece_samples, threads))
+    threads = threads_for(piece_samples, threads)
+    return ordered_map(
+        work.filtered, pieces, threads, spare=_SPARE_PIECES, live=not stream.replayable
+    )
 
 
 class _OverlapSave:
@@ -46,23 +52,24 @@ class _OverlapSave:
     def __init__(self, stream: Stream, taps: ZeroPhaseFilter, offset: Floats) -> None:
         attenuation = taps.attenuation + _SPARE_ATTENUATION_DB
         self._lower = lower = Decimation.keeping(taps.flat_above, attenuation, stream.dtype)
-        factor, run, self._lost = (lower.factor, lower.run, lower.span) if lower else (1, 1, 0)
+        factor, run, self._lost = (lower.factor, RUN, lower.span) if lower else (1, 1, 0)
 
         self._row_margin = -(-taps.margin // (factor * run)) * run
         self._row_length = _row_length(2 * self._row_margin, factor)
         self._row_step = (self._row_length - 2 * self._row_margin) // run * run
         self._row_frames = self._row_step * factor
         frames = self._row_length * factor
-        rows = (
-            max(_ROWS, _PIECE_FRAMES // frames // _ROWS * _ROWS) if frames <= _ROOMY_LENGTH else 1
-        )
+        wanted = min(_PIECE_SAMPLES / stream.channels, max(_PIECE_SECONDS * stream.rate, frames))
+        rows = max(1, round(wanted / frames / _ROWS)) * _ROWS if frames <= _ROOMY_LENGTH else 1
         self.margin = self._row_margin * factor + self._lost
         self.piece_step = rows * self._row_frames - self._lost
 
         direct = taps.flat_gain if lower else np.zeros(1)
         response = taps.response(frames)[:, : self._row_length // 2 + 1] - direct[:, None]
+        if lower:
+            response /= lower.droop(self._row_length)
         # Complex, because numpy would otherwise cast it again for every row.
-        response = (factor * response).astype(np.result_type(stream.dtype, np.complex64))
+        response = response.astype(np.result_type(stream.dtype, np.complex64))
         self._gains = np.broadcast_to(response, (stream.channels, response.shape[1]))
         self._direct = direct.astype(stream.dtype)[:, None] if direct.any() else None
         self._offset = offset.astype(stream.dtype)[:, None] if offset.any() else None

@@ -1,7 +1,7 @@
 """Zero-phase filters that follow a wanted gain curve, by the Kaiser window method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,7 @@ _MOST_REFINED_TAPS = 1 << 16
 _POINTS_ACROSS_AN_EDGE = 256
 
 
-@dataclass(frozen=True)
-class ZeroPhaseFilter:
+class ZeroPhaseFilter(NamedTuple):
     """`right` is (groups, margin + 1): the middle tap, then those that are mirrored on its left."""
 
     right: Floats

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -19,8 +18,7 @@ SHORTEST_FRAME = 16
 _UFUNC_BUFFER = 512
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(NamedTuple):
     """A stretch of a stream that can be filtered on its own.
 
     `samples` runs past the stretch on both sides, with zeros beyond the stream's ends. Of its
@@ -34,8 +32,7 @@ class Excerpt:
     length: int
 
 
-@dataclass(frozen=True)
-class Frames:
+class Frames(NamedTuple):
     """Half-overlapping frames under a sine window, the first centred on the first sample.
 
     The scaling is unitary: white noise of variance v has the mean energy v in every bin.

@@ -1,14 +1,13 @@
 """The record of what was done to each bin."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Floats
 
 
-@dataclass(frozen=True)
-class AppliedGains:
+class AppliedGains(NamedTuple):
     """Arrays of (groups, length // 2 + 1): one group for linked channels, else one for each.
 
     Where the gain changes in time, each is its mean over time. `error` is E|ŝ_k − s_k|².

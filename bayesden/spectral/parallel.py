@@ -13,12 +13,23 @@ _SAMPLES_IN_HAND = 1 << 21
 
 
 def ordered_map(
-    work: Callable[[Piece], Result], pieces: Iterable[Piece], threads: int
+    work: Callable[[Piece], Result],
+    pieces: Iterable[Piece],
+    threads: int,
+    *,
+    spare: int = 0,
+    live: bool = False,
 ) -> Iterator[Result]:
-    """`map`, with only a few more pieces in hand than there are threads."""
+    """`map`, with one piece more in hand than there are threads, and `spare` more.
+
+    Spare pieces keep the threads busy while the caller reads and writes. Pieces that are `live`
+    come from a pipe: the first results then go out without waiting for later pieces.
+    """
     pieces = iter(pieces)
-    first = list(islice(pieces, 2))
-    alone = threads == 1 or len(first) < 2
+    if live:
+        yield from map(work, islice(pieces, 1))
+    first = list(islice(pieces, 1 if live else 2))
+    alone = threads == 1 or len(first) < (1 if live else 2)
     pieces = chain(iter(first), pieces)
     del first
     if alone:
@@ -30,9 +41,9 @@ def ordered_map(
 
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
-        for piece in pieces:
+        for count, piece in enumerate(pieces):
             running.append(pool.submit(work, piece))
-            if len(running) > threads:
+            if len(running) > min(threads + spare, count // 2 if live else count + 1):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -1,6 +1,6 @@
 """Energies that were measured on one signal, carried over to another."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from bayesden.spectral.signal import Signal
 _SAME_RATE = 1e-4
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     """A spectrum with a name for each group, and the `file` that it came from.
 
     Its energies are per unitary bin at `rate`, or at any signal's own rate if that is None.

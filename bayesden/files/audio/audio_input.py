@@ -1,7 +1,8 @@
 """What every reader gives: the samples, and what a writer needs to make a file like them."""
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import field
+from typing import NamedTuple
 
 from bayesden.errors import BayesdenError
 from bayesden.files.audio.encoding import Encoding
@@ -12,12 +13,11 @@ MAX_CHANNELS = 1024
 # Oscilloscopes and software radios store WAV at tens of megahertz.
 MAX_RATE = 1_000_000_000
 
-# A block and its scratch arrays stay in the processor's cache, and a call's overhead vanishes.
-_BLOCK_SAMPLES = 1 << 17
+# So large that a call's overhead vanishes, even when it waits for another thread.
+_BLOCK_SAMPLES = 1 << 19
 
 
-@dataclass(frozen=True)
-class AudioInput:
+class AudioInput(NamedTuple):
     stream: Stream
     format: str
     description: str

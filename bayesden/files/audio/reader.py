@@ -28,7 +28,7 @@ def open_audio(source: Input) -> Iterator[AudioInput]:
         if audio.stream.frames == 0:
             raise _no_samples(source.name)
         checked = replace(audio.stream, blocks=lambda: _checked_blocks(audio, source.name))
-        yield replace(audio, stream=checked)
+        yield audio._replace(stream=checked)
 
 
 def _checked_blocks(audio: AudioInput, name: str) -> Iterator[Block]:

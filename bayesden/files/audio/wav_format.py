@@ -1,7 +1,7 @@
 """The fmt chunk of a WAV file."""
 
 import struct
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bayesden.errors import BayesdenError
 from bayesden.files.audio.audio_input import check_shape, unreadable
@@ -17,8 +17,7 @@ _EXTENSIBLE = 0xFFFE
 _GUID_TAIL = bytes.fromhex("00001000800000aa00389b71")
 
 
-@dataclass(frozen=True)
-class WavFormat:
+class WavFormat(NamedTuple):
     """`encoding` is None for compressed samples. Only an extensible header has a `mask`."""
 
     encoding: Encoding | None
