@@ -29,7 +29,7 @@ def _stop(number: int, _frame: FrameType | None) -> NoReturn:
 def main() -> NoReturn:
     # The work is spread over threads and processes already, and BLAS's own threads slow the start.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
+        os.environ[name] = "1"
     # Importing makes many objects and no garbage.
     gc.set_threshold(200_000)
     # After freeing so large a block, glibc reuses smaller ones, which spares their page faults.

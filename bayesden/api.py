@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayesden.arrays import Block, Floats
 from bayesden.denoising.pipeline import Denoising, Sides
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.jobs.cores import usable_cores
+from bayesden.jobs.cores import one_blas_thread, usable_cores
 from bayesden.jobs.denoise import report_of
 from bayesden.jobs.sides import load_side, measure_side
 from bayesden.notation import frequency
@@ -34,6 +34,7 @@ class Denoised:
     warnings: list[str]
 
 
+@one_blas_thread()
 def denoise(
     samples: ArrayLike,
     rate: float | None = None,

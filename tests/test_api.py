@@ -1,5 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesden
 
@@ -43,3 +46,11 @@ def test_every_short_length_works(rng, rate, prior):
 def test_wrong_arguments_are_named(samples, rate, options, named):
     with pytest.raises(bayesden.BayesdenError, match=named):
         bayesden.denoise(samples, rate, **options)
+
+
+def test_the_callers_blas_threads_are_restored():
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(lambda n: bayesden.denoise(np.ones(n), 8000), [9000, 90_000, 900]))
+        assert threadpool_info() == before

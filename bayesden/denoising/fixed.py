@@ -14,6 +14,7 @@ from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
 from bayesden.spectral.convolve import convolve
 from bayesden.spectral.design import design_filter
 from bayesden.spectral.gains import AppliedGains
+from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.signal import bridged
 from bayesden.spectral.stream import Stream
 
@@ -26,6 +27,8 @@ _TAPS_PER_FRAME = 4
 _FEWEST_TAPS = 1 << 14
 # No filter needs more taps than this for each 1/transition seconds.
 _MOST_TAPS_PER_PERIOD = 12
+# A shorter transform is over before a thread has started.
+_WORTH_A_THREAD = 1 << 15
 # Stands in for no noise at all, so that energies given as a ratio to it keep their gain.
 _NO_NOISE = 1e-270
 
@@ -86,10 +89,21 @@ def _shrink_exact(task: Task, model: FixedModel) -> Shrinking:
     length = samples.shape[1]
     signal, noise = model.energies(bin_frequencies(length, task.stream.rate))
     gain = wiener_gain(signal, noise, task.floor or 0)
-    mean = model.mean[:, None]
-    spectra = np.fft.rfft(samples - mean, norm="ortho")
-    spectra *= gain
-    yield np.fft.irfft(spectra, length, norm="ortho") + mean
+    gains = np.broadcast_to(gain, (len(samples), gain.shape[1]))
+    clean = np.empty(samples.shape)
+
+    def shrink(channel: int) -> None:
+        row, mean = clean[channel], model.mean[channel]
+        spectrum = np.fft.rfft(np.subtract(samples[channel], mean, out=row, dtype=float))
+        spectrum *= gains[channel]
+        np.fft.irfft(spectrum, length, out=row)
+        row += mean
+
+    for _ in ordered_map(
+        shrink, range(len(samples)), task.threads if length > _WORTH_A_THREAD else 1
+    ):
+        pass
+    yield clean
     return Outcome(_applied(length, signal, noise, gain))
 
 

@@ -49,7 +49,7 @@ def shrink_stated(task: Task, signal: Signal, recipe: Recipe, curve: Spectrum | 
         prior = BandPrior.of(recipe.band, rate, signal.frequency_unit)
         transition = transition_for(rate, recipe.band)
     else:
-        prior = CurvePrior(curve, rate)
+        prior = CurvePrior(curve, rate, is_measured=recipe.reference is not None)
         transition = prior.transition
 
     if recipe.exact:

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, suppress
 
 from bayesden.files.outputs import remove_leftovers
+from bayesden.jobs.cores import one_blas_thread
 from bayesden.jobs.denoise import Job, Result, attempt
 
 Opener = Callable[[], AbstractContextManager[tuple[Executor, int]]]
@@ -80,6 +81,7 @@ def _until_broken(
                 yield from zip(bundle, results, strict=True)
 
 
+@one_blas_thread()
 def _attempt_all(jobs: list[Job]) -> list[Result]:
     return [attempt(job) for job in jobs]
 

@@ -11,7 +11,7 @@ from bayesden.errors import BayesdenError
 from bayesden.notation import Region
 from bayesden.spectral.average import mean_energies, sine_window, vorbis_window
 from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
-from bayesden.spectral.signal import look_ahead, offset_of
+from bayesden.spectral.signal import look_ahead, offset_of, present
 from bayesden.spectral.stream import Stream
 
 FEWEST_NOISE_SAMPLES = 8
@@ -86,7 +86,7 @@ def _measure_with_gaps(samples: Sequence[Stream], resolution: Resolution) -> Spe
     rate = samples[0].rate
     spectra = []
     for rows in zip(*(sample.whole() for sample in samples), strict=True):
-        closed = [Stream.of_array(row[None, ~np.isnan(row)], rate) for row in rows]
+        closed = [Stream.of_array(present(row)[None], rate) for row in rows]
         spectra.append(measure_noise(closed, resolution, is_audio=False))
     finest = max((spectrum.frequencies for spectrum in spectra), key=len)
     return Spectrum(finest, np.concatenate([spectrum.at(finest) for spectrum in spectra]))

@@ -13,6 +13,7 @@ import numpy as np
 from bayesden.arrays import Block, Floats
 from bayesden.spectral.average import sine_window
 from bayesden.spectral.bins import bin_energies, fast_length
+from bayesden.spectral.signal import present
 
 # Short enough to fit between words, long enough to see between the harmonics of a hum.
 _AUDIO_FRAME_SECONDS = 0.064
@@ -66,7 +67,7 @@ class QuietEnd(NamedTuple):
 
 
 def quiet_end(excerpts: Excerpts, linked: bool) -> QuietEnd:
-    found = np.array([_levels(row[~np.isnan(row)], excerpts.length) for row in excerpts.joined()])
+    found = np.array([_levels(present(row), excerpts.length) for row in excerpts.joined()])
     return QuietEnd(*(found.mean(axis=0, keepdims=True) if linked else found).T)
 
 

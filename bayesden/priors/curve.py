@@ -22,6 +22,8 @@ class CurvePrior:
 
     curve: Spectrum
     rate: float
+    # A measured curve is already blurred over its points' spacing; a written one is meant as it is.
+    is_measured: bool
 
     def __post_init__(self) -> None:
         lowest = self.curve.frequencies[0]
@@ -44,7 +46,8 @@ class CurvePrior:
         points = self.curve.frequencies
         changes = np.diff(self.curve.energies, axis=1).any(axis=0)
         spans = [*np.diff(points)[changes], *self.edges, points[-1] - points[0]]
-        wanted = min(WIDEST_TRANSITION_HZ, TRANSITION_SHARE * min(*spans, self.rate / 2))
+        share = 1 if self.is_measured else TRANSITION_SHARE
+        wanted = min(WIDEST_TRANSITION_HZ, share * min(*spans, self.rate / 2))
         return max(wanted, _FINEST_TRANSITION * self.rate)
 
     def signal(self, frequencies: Floats, noise: Floats) -> Floats:

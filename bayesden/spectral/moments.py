@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.spectral.signal import present
 
 
 class Moments:
@@ -15,13 +16,13 @@ class Moments:
     def add(self, block: Block) -> None:
         self.frames += block.shape[1]
         for channel, row in enumerate(block):
-            samples = row[~np.isnan(row)].astype(float)
+            samples = present(row)
             if not len(samples):
                 continue
             self.peak[channel] = max(self.peak[channel], samples.max(), -samples.min())
             # Chan's update, which stays exact beside a large offset.
-            mean = samples.mean()
-            samples -= mean
+            mean = samples.mean(dtype=float)
+            samples = np.subtract(samples, mean, dtype=float)
             shift, share = (
                 mean - self.mean[channel],
                 len(samples) / (self.count[channel] + len(samples)),

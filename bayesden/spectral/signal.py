@@ -55,8 +55,13 @@ def look_ahead(stream: Stream, is_audio: bool) -> tuple[Block, Stream]:
 
 def offset_of(samples: Block) -> Floats:
     """Each channel's mean, gaps left out."""
-    present = (row[~np.isnan(row)] for row in samples)
-    return np.array([row.mean(dtype=float) if len(row) else 0.0 for row in present])
+    return np.array([row.mean(dtype=float) if len(row) else 0.0 for row in map(present, samples)])
+
+
+def present(row: Floats) -> Floats:
+    """One channel with its gaps closed up."""
+    missing = np.isnan(row)
+    return row[~missing] if missing.any() else row
 
 
 def bridged(stream: Stream) -> Stream:
