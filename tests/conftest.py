@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bayesden.cli.main import run
+from bayesden.jobs.cores import one_blas_thread
 
 
 @pytest.fixture
@@ -29,7 +30,9 @@ def command(tmp_path, monkeypatch, capfd):
     def run_line(*arguments):
         capfd.readouterr()
         words = [word for part in arguments for word in _words(part)]
-        status = run(words)
+        # As the real process does at its start.
+        with one_blas_thread():
+            status = run(words)
         return Ran(status, *capfd.readouterr())
 
     return run_line

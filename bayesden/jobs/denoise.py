@@ -12,7 +12,7 @@ from bayesden.files.outputs import Outputs, is_regular_target, writing
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.files.sinks import Sink, TableSink, open_sink
 from bayesden.jobs.targets import Targets
-from bayesden.recipe import Recipe
+from bayesden.recipe import Recipe, flag
 from bayesden.reports import summary
 from bayesden.reports.gains import THINNED_BINS, GainReport
 
@@ -129,6 +129,16 @@ def _check_fit(opened: SignalFile, job: Job) -> None:
         raise UsageError("a table's columns are always independent", "drop --channels linked")
 
 
+def _unused_settings(job: Job, opened: SignalFile) -> list[str]:
+    """They are no error, since one recipe may serve a folder of both audio and tables."""
+    recipe = job.recipe
+    if opened.audio:
+        given = [flag(name) for name in ("columns", "time_column", "rate") if getattr(recipe, name)]
+        return [f"{' and '.join(given)}: for tables, so not used on this input"] if given else []
+    is_unused = recipe.sample_format and job.targets.format in (None, "csv")
+    return ["--sample-format: for audio, so not used on this output"] if is_unused else []
+
+
 def _traces_for(opened: SignalFile) -> "list[Trace]":
     """One for the input and one for the output."""
     from bayesden.reports.traces import Trace
@@ -184,6 +194,7 @@ def _done(
     lines = [
         f"{opened.description}, {summary.describe_signal(opened.signal, denoising.frames)}",
         *opened.notes,
+        *_unused_settings(job, opened),
         summary.describe_prior(job.recipe),
         *denoising.outcome.notes,
         *summary.describe_levels(report, job.recipe, full_scale),

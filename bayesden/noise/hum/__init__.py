@@ -108,10 +108,7 @@ def remove_hum(stream: Stream, mains: float | None, threads: int) -> tuple[Strea
         del head, rest
         tail: Block | None = None
         hum_tail: Block | None = None
-        # Threads read ahead, which would hold up a pipe's output.
-        alone = workers == 1 or not stream.replayable
-        fits = map(fitted, stretches) if alone else ordered_map(fitted, stretches, workers)
-        for stretch, hum in fits:
+        for stretch, hum in ordered_map(fitted, stretches, workers, live=not stream.replayable):
             if hum:
                 seen._add(hum, _share(hum.samples, stretch))
             removed = hum.samples if hum else None
