@@ -1,6 +1,13 @@
 """Bayesian denoising of audio and sensor series, and the Gaussian linear model beneath it."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bayesden.api import denoise
+    from bayesden.errors import BayesdenError
+    from bayesden.gaussian.eigenbasis import shrink
+    from bayesden.regression.fitting import fit
 
 __version__ = "0.1.0"
 
@@ -11,7 +18,7 @@ _PUBLIC = {
     "fit": "bayesden.regression.fitting",
     "shrink": "bayesden.gaussian.eigenbasis",
 }
-__all__ = list(_PUBLIC)
+__all__ = ["BayesdenError", "denoise", "fit", "shrink"]
 
 
 def __getattr__(name: str) -> object:

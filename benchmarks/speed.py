@@ -74,8 +74,21 @@ def startup() -> None:
     print_race("A 2 s clip", race(commands, 21, clear_outputs))
 
 
+def tables() -> None:
+    from benchmarks.tables import main
+
+    main()
+
+
+def fit() -> None:
+    from benchmarks.fit import main
+
+    main()
+
+
 CASES: dict[str, Callable[[], None]] = {
-    case.__name__: case for case in (bands, priors, batch, startup, features, formats, growth)
+    case.__name__: case
+    for case in (bands, priors, batch, startup, features, formats, growth, tables, fit)
 }
 
 

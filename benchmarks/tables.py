@@ -1,6 +1,5 @@
-"""Tables, whole process, beside a pandas script: `python -m benchmarks.tables [--rows N]`."""
+"""Tables, whole process, beside a pandas script: `python -m benchmarks.tables`."""
 
-import argparse
 import contextlib
 import shlex
 import sys
@@ -64,12 +63,7 @@ def growth(rows: int, rounds: int) -> None:
     print(f"\nMemory: {per_row:.0f} bytes a row, for rows of {in_file:.0f} bytes in the file")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    rows, rounds = options.rows, options.rounds
+def main(rows: int = 1_000_000, rounds: int = 3) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("peer.py").write_text(PEER_SCRIPT)
         contest(f"{rows:,} rows × 3", write_table("long.csv", rows, 2), rounds)
