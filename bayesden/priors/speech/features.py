@@ -80,25 +80,23 @@ def touches_silence(energies: Floats, level: Floats) -> Mask:
 
 def floors(cells: Floats) -> tuple[Floats, Floats]:
     """The least within FAR cells, and the higher of the least in the NEAR before and after."""
-    past, future = cells.copy(), cells.copy()
-    for shift in range(1, NEAR + 1):
-        np.minimum(past[:, shift:], cells[:, :-shift], out=past[:, shift:])
-        np.minimum(future[:, :-shift], cells[:, shift:], out=future[:, :-shift])
-    far = _around(np.minimum(past, future), range(NEAR, FAR, NEAR), np.minimum)
+    # Clipped places repeat a cell at the clip's end, which changes no minimum.
+    around = cells.take(_places(cells, np.arange(-NEAR, NEAR + 1)), axis=1, mode="clip")
+    past, future = around[:, : NEAR + 1].min(axis=1), around[:, NEAR:].min(axis=1)
+    steps = _places(cells, np.arange(NEAR - FAR, FAR, NEAR))
+    far = np.minimum(past, future).take(steps, axis=1, mode="clip").min(axis=1)
     return far, np.maximum(past, future)
 
 
 def _mean_around(cells: Floats) -> Floats:
-    place = np.arange(cells.shape[1], dtype=np.float32)[:, None]
-    counts = np.minimum(place, FAR) + 1 + np.minimum(place[::-1], FAR)
-    return _around(cells, range(1, FAR + 1), np.add) / counts
+    """Over the cells within FAR that exist."""
+    places = _places(cells, np.r_[0 : -FAR - 1 : -1, 1 : FAR + 1])
+    exists = (places >= 0) & (places < cells.shape[1])
+    with_zero = np.concatenate([cells, np.zeros_like(cells[:, :1])], axis=1)
+    total = with_zero.take(np.where(exists, places, -1), axis=1).sum(axis=1)
+    return total / exists.sum(axis=0, dtype=np.float32)[:, None]
 
 
-def _around(cells: Floats, shifts: range, combine: np.ufunc) -> Floats:
-    """Each cell combined with those that exist at these distances on either side."""
-    result = cells.copy()
-    for shift in shifts:
-        combine(result[:, shift:], cells[:, :-shift], out=result[:, shift:])
-    for shift in shifts:
-        combine(result[:, :-shift], cells[:, shift:], out=result[:, :-shift])
-    return result
+def _places(cells: Floats, shifts: Integers) -> Integers:
+    """(shifts, cells). One gather, in place of a loop, spares threads many turns at the GIL."""
+    return shifts[:, None] + np.arange(cells.shape[1])
