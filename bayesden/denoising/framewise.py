@@ -24,6 +24,8 @@ EXCERPT_SAMPLES = 1 << 19
 CONTEXT_SHARE = 3
 # Otherwise it is at most this many frames, about 4 s, so that a pipe's output starts soon.
 LONGEST_EXCERPT = 192
+# But threads only get in each other's way on fewer samples than this: 16 s of 8 kHz mono.
+FEWEST_SAMPLES = 1 << 17
 # Each thread holds an excerpt, which delays a pipe's output; more would only wait for the reader.
 MOST_THREADS = 4
 # The reader also looks for the noise floor, if it must, and then keeps only this many busy.
@@ -73,7 +75,7 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
 
     hop_samples = stream.channels * frames.hop
     hops = min(EXCERPT_SAMPLES // hop_samples, LONGEST_EXCERPT)
-    hops = max(hops, CONTEXT_SHARE * prior.context, 1)
+    hops = max(hops, CONTEXT_SHARE * prior.context, FEWEST_SAMPLES // hop_samples, 1)
     # The allowance is in float32 samples. Overlapping frames take a third more than it expects.
     held = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize // 3
     useful = MOST_THREADS if task.noise else MOST_THREADS_WHILE_TRACKING
