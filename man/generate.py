@@ -45,7 +45,8 @@ def page(context: click.Context) -> str:
     if command is bayesden:
         summaries = [(each, bayesden.get_command(context, each).short_help) for each in COMMANDS]
         lines += [".SH COMMANDS", *tagged(summaries)]
-    records = (option.get_help_record(context) for option in command.get_params(context))
+    options = (each for each in command.get_params(context) if isinstance(each, click.Option))
+    records = (option.get_help_record(context) for option in options)
     lines += [".SH OPTIONS", *tagged([record for record in records if record])]
     examples = command.epilog.partition("Examples:\n")[2]
     lines += [".SH EXAMPLES", ".nf", *(escaped(line[2:]) for line in examples.splitlines()), ".fi"]

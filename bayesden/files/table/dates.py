@@ -89,7 +89,10 @@ def _seconds(fields: Fields) -> tuple[Floats, Mask]:
         year, month, day = field("year", 1970), field("month", 1), field("day", 1)
         year = year + (year < 100) * np.where(year > _LAST_SHORT_YEAR, 1900, 2000)
         months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
-        start, end = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+        start, end = (
+            m.astype("datetime64[D]").astype(np.int64)
+            for m in (months, months + np.timedelta64(1, "M"))
+        )
         impossible = impossible | (month < 1) | (month > 12) | (day < 1) | (day > end - start)
         # Counting from the first row keeps the digits of the fraction.
         days = start + day
