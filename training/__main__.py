@@ -10,7 +10,7 @@ from training.loop import Trainer
 from training.options import corpus_options
 
 # That of the shipped weights.
-SCHEDULE = "0:0,100:1,8000:1,24000:0"
+SCHEDULE = "0:0,100:1,10000:1,13200:0.84,25200:0"
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
