@@ -83,6 +83,12 @@ def noisereduce(case: Case, stationary: bool = False) -> np.ndarray:
     return reduce_noise(case.noisy.T, round(case.rate), stationary=stationary, y_noise=sample).T
 
 
+def rnnoise(case: Case) -> np.ndarray:
+    from benchmarks.rnnoise import rnnoise
+
+    return rnnoise(case.noisy, round(case.rate))
+
+
 def butterworth(case: Case) -> np.ndarray:
     from benchmarks.series_peers import butterworth_tuned
 
@@ -98,6 +104,8 @@ def wavelets(case: Case) -> np.ndarray:
 DENOISERS = {
     "Input": Denoiser(lambda case: case.noisy),
     "bayesden": Denoiser(own),
+    "bayesden --prior speech": Denoiser(partial(own, prior="speech"), ("audio", "speech")),
+    "RNNoise": Denoiser(rnnoise, ("audio", "speech")),
     "ffmpeg afftdn": Denoiser(afftdn, ("audio",)),
     "noisereduce": Denoiser(noisereduce, ("audio",)),
     "Wavelet": Denoiser(wavelets),

@@ -44,7 +44,10 @@ def priors() -> None:
         "sox noisered": "sox long.wav out/a.wav noisered long.prof 0.21",
         "bayesden --prior speech": f"{DENOISE} long.wav -o out/a.wav --prior speech",
     }
-    print_race("Learned priors, 10 minutes of 48 kHz stereo", race(commands, 5, clear_outputs))
+    rnnoise = f"{sys.executable} {Path(__file__).with_name('rnnoise.py')} long.wav out/a.wav"
+    # RNNoise is so far behind that one round settles it.
+    timings = race(commands, 5, clear_outputs) | race({"RNNoise": rnnoise}, 1, clear_outputs)
+    print_race("Learned priors, 10 minutes of 48 kHz stereo", timings)
 
 
 def batch() -> None:

@@ -22,14 +22,15 @@ from bayesden.spectral.signal import look_ahead, offset_of
 EXCERPT_SAMPLES = 1 << 19
 # An excerpt is at least this many times its context, which is transformed twice.
 CONTEXT_SHARE = 3
-# Otherwise it is at most this many frames, about 4 s, so that a pipe's output starts soon.
-LONGEST_EXCERPT = 192
-# But threads only get in each other's way on fewer samples than this: 16 s of 8 kHz mono.
-FEWEST_SAMPLES = 1 << 17
+# Otherwise it is at most this many frames, about 10 s, which a pipe's output waits for. Threads
+# get in each other's way on shorter ones.
+LONGEST_EXCERPT = 512
 # Each thread holds an excerpt, which delays a pipe's output; more would only wait for the reader.
 MOST_THREADS = 4
 # The reader also looks for the noise floor, if it must, and then keeps only this many busy.
 MOST_THREADS_WHILE_TRACKING = 2
+# An offset under this share of the signal's range is chance, and not worth two passes over it.
+NEGLIGIBLE_OFFSET = 2e-4
 # The reported error is a mean over every so many frames, since it is costly and varies little.
 ERROR_EVERY = 4
 # Noise energies are held this near the excerpt's peak, so that ratios stay within float32.
@@ -68,6 +69,7 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     if task.mean is None:
         head, stream = look_ahead(stream, is_audio=True)
         offset = offset_of(head).astype(stream.dtype)[:, None]
+        offset *= np.abs(offset) > NEGLIGIBLE_OFFSET * np.ptp(head, axis=1, keepdims=True)
         del head
     else:
         offset = np.full((stream.channels, 1), task.mean, stream.dtype)
@@ -75,7 +77,7 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
 
     hop_samples = stream.channels * frames.hop
     hops = min(EXCERPT_SAMPLES // hop_samples, LONGEST_EXCERPT)
-    hops = max(hops, CONTEXT_SHARE * prior.context, FEWEST_SAMPLES // hop_samples, 1)
+    hops = max(hops, CONTEXT_SHARE * prior.context, 1)
     # The allowance is in float32 samples. Overlapping frames take a third more than it expects.
     held = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize // 3
     useful = MOST_THREADS if task.noise else MOST_THREADS_WHILE_TRACKING
@@ -86,7 +88,7 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     totals = np.zeros((4, groups, frames.hop + 1))
     length = 0
     for clean, means in ordered_map(
-        shrinker.shrink, jobs, threads, spare=1, live=not stream.replayable
+        shrinker.shrink, jobs, threads, spare=2, live=not stream.replayable
     ):
         totals += means * clean.shape[1]
         length += clean.shape[1]
@@ -109,7 +111,8 @@ def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[_
     frequencies = frames.frequencies
     tracker = FloorTracker(stream.rate, stream.channels, task.linked)
     blocks = stream.blocks() if task.noise else tracker.watch(stream.blocks())
-    for excerpt in frames.excerpts((block - offset for block in blocks), hops, prior.context):
+    centred = (block - offset for block in blocks) if offset.any() else blocks
+    for excerpt in frames.excerpts(centred, hops, prior.context):
         start, stop = excerpt.start, excerpt.start + excerpt.length
         floors = [(stop, task.noise)] if task.noise else tracker.between(start, stop)
         changes = [excerpt.own.start + (end - start) // frames.hop + 1 for end, _ in floors[:-1]]
@@ -144,11 +147,12 @@ class _Shrinker(NamedTuple):
             gain = wiener_gain(signal, noise, self.floor)
             means[:] = _means(signal, noise, gain, unit)
             own = spectra[:, excerpt.own]
-            own *= gain.astype(own.dtype)
+            own *= gain
             return own
 
         clean = self.prior.frames.filter(excerpt, apply_gains, scale)
-        clean += self.offset
+        if self.offset.any():
+            clean += self.offset
         if self.task.mean is None:
             self._restore_silence(excerpt, clean)
         return clean, means

@@ -143,4 +143,4 @@ def test_a_pipe_is_answered_early_and_in_constant_memory(noisy):
     short, _ = peak_and_delay(8)
     long, delay = peak_and_delay(60)
     assert long < 1.1 * short
-    assert delay < 21
+    assert delay < 25
