@@ -38,7 +38,7 @@ def cluster(address: str) -> Iterator[tuple[Executor, int]]:
         from distributed import Client
     except ImportError:
         raise BayesdenError(
-            "--scheduler needs Dask", 'install the extra with: pip install ".[cluster]"'
+            "--scheduler needs Dask", "in bayesden's folder, run: pip install '.[cluster]'"
         ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -45,7 +45,9 @@ def check_plot(path: str) -> str:
     if kind not in _METADATA:
         raise UsageError("is not a plot's name", "end it in .png, .svg or .pdf", path)
     if find_spec("matplotlib") is None:
-        raise BayesdenError("--plot needs matplotlib", "run: pip install 'bayesden[plot]'")
+        raise BayesdenError(
+            "--plot needs matplotlib", "in bayesden's folder, run: pip install '.[plot]'"
+        )
     return kind
 
 

@@ -32,5 +32,5 @@ def test_a_plot_that_cannot_be_drawn_is_refused(monkeypatch):
     with pytest.raises(UsageError, match=r"\.png, \.svg or \.pdf"):
         plots.check_plot("a.jpg")
     monkeypatch.setattr(plots, "find_spec", lambda name: None)
-    with pytest.raises(BayesdenError, match=r"bayesden\[plot\]"):
+    with pytest.raises(BayesdenError, match=r"\[plot\]"):
         plots.check_plot("a.png")
