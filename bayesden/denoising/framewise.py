@@ -29,6 +29,8 @@ LONGEST_EXCERPT = 512
 MOST_THREADS = 4
 # The reader also looks for the noise floor, if it must, and then keeps only this many busy.
 MOST_THREADS_WHILE_TRACKING = 2
+# Excerpts in waiting keep the threads busy while the reader works, but delay a pipe's output.
+SPARE_EXCERPTS, SPARE_EXCERPTS_IN_PIPE = 5, 2
 # An offset under this share of the signal's range is chance, and not worth two passes over it.
 NEGLIGIBLE_OFFSET = 2e-4
 # The reported error is a mean over every so many frames, since it is costly and varies little.
@@ -87,9 +89,9 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     groups = 1 if task.linked else stream.channels
     totals = np.zeros((4, groups, frames.hop + 1))
     length = 0
-    for clean, means in ordered_map(
-        shrinker.shrink, jobs, threads, spare=2, live=not stream.replayable
-    ):
+    live = not stream.replayable
+    spare = SPARE_EXCERPTS_IN_PIPE if live else SPARE_EXCERPTS
+    for clean, means in ordered_map(shrinker.shrink, jobs, threads, spare=spare, live=live):
         totals += means * clean.shape[1]
         length += clean.shape[1]
         yield clean
