@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from typing import Any
 
-from bayesden.errors import UsageError
+from bayesden.errors import UsageError, flag
 from bayesden.notation import Band, Region, frequency, number
 
 PRIORS = ("adaptive", "stationary", "speech")
@@ -26,10 +26,6 @@ MAX_BANDS = 500
 AUTO = "auto"
 
 Parser = Callable[[Any, str], Any]
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _setting(parse: Parser, default: Any = None, unset: object = AUTO) -> Any:

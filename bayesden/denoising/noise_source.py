@@ -26,7 +26,7 @@ def reads_far_ahead(recipe: Recipe, stream: Stream) -> bool:
 def noise_resolution(recipe: Recipe, signal: Signal) -> Resolution:
     """How finely the recipe's prior needs to know the noise."""
     rate = signal.stream.rate
-    if signal.is_audio and recipe.learned_prior in ("adaptive", "speech"):
+    if signal.is_audio and recipe.learned_prior == "adaptive":
         from bayesden.priors.adaptive import AdaptivePrior
 
         return Resolution(AdaptivePrior.at_rate(rate).frames.length, in_frames=True)

@@ -17,7 +17,7 @@ from bayesden.spectral.bins import mean_square
 from bayesden.spectral.profile import Profile
 from bayesden.spectral.signal import LINKED_NAME, Signal
 from bayesden.spectral.spool import replayable
-from bayesden.spectral.stream import Stream
+from bayesden.spectral.stream import Stream, joined
 
 if TYPE_CHECKING:
     from bayesden.noise.hum import HumFindings
@@ -118,7 +118,7 @@ class Denoising:
         if not self.linked:
             outcome = replace(outcome, gains=outcome.gains.for_each(stream.channels))
         if hum is not None:
-            outcome.notes.append(f"hum: {hum.describe().removeprefix('hum: ')}")
+            outcome.notes.append(f"hum: {hum.describe()}")
         return outcome
 
     def _shrink(self, task: Task) -> Shrinking:
@@ -184,4 +184,4 @@ class _Echo:
                 self._waiting.appendleft(block[:, frames:])
             parts.append(block[:, :frames])
             frames -= parts[-1].shape[1]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return joined(parts)

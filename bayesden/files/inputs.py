@@ -123,6 +123,14 @@ def open_input(path: str) -> Iterator[Input]:
         yield Input(name, file, cleanup)
 
 
+def read_text_input(path: str, problem: str, remedy: str) -> tuple[bytes, str]:
+    """All its bytes, and its name. Audio is refused with this `problem` and `remedy`."""
+    with open_input(path) as source:
+        if source.is_audio:
+            raise BayesdenError(problem, remedy, source.name)
+        return source.read_all(), source.name
+
+
 def widen_pipe(file: BinaryIO) -> None:
     with suppress(ImportError, AttributeError, OSError):  # Only Linux can.
         import fcntl

@@ -33,7 +33,7 @@ def check_outputs(outputs: Iterable[str], inputs: Iterable[str], force: bool) ->
     written: dict[Hashable, str] = {}
     existing = []
     for path in outputs:
-        name = _display_name(path)
+        name = display_name(path)
         identity = _identity(path)
         if identity in read:
             source = "standard input" if read[identity] == "-" else read[identity]
@@ -101,7 +101,7 @@ class Outputs:
         return self
 
     def open(self, path: str) -> BinaryIO:
-        name = _display_name(path)
+        name = display_name(path)
         descriptor = _descriptor(path)
         with writing(name):
             if descriptor is not None:
@@ -223,7 +223,7 @@ def _descriptor(path: str) -> int | None:
     return int(numbered[1]) if numbered else _STANDARD_DESCRIPTORS.get(path)
 
 
-def _display_name(path: str) -> str:
+def display_name(path: str) -> str:
     return "standard output" if path == "-" else path
 
 

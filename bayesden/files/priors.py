@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError
-from bayesden.files.inputs import open_input
+from bayesden.files.inputs import read_text_input
 from bayesden.spectral.bins import Spectrum
 from bayesden.spectral.profile import Profile
 from bayesden.spectral.signal import LINKED_NAME
@@ -13,11 +13,7 @@ _COLUMNS = ("frequency_hz", "signal_energy")
 
 
 def read_prior(path: str) -> Profile:
-    with open_input(path) as source:
-        name = source.name
-        if source.is_audio:
-            raise BayesdenError("is not a table", "for a clean recording use --reference", name)
-        data = source.read_all()
+    data, name = read_text_input(path, "is not a table", "for a clean recording use --reference")
     reader = _json_columns if data.lstrip().startswith(b"{") else _table_columns
     channels, frequencies, energies = reader(data, name)
 

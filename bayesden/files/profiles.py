@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from bayesden.errors import BayesdenError
-from bayesden.files.inputs import open_input
+from bayesden.errors import BayesdenError, unknown_format
+from bayesden.files.inputs import read_text_input
 from bayesden.spectral.bins import Spectrum
 from bayesden.spectral.profile import Profile
 
@@ -28,11 +28,7 @@ def write_profile(file: BinaryIO, profile: Profile) -> None:
 
 
 def read_profile(path: str) -> Profile:
-    with open_input(path) as source:
-        name = source.name
-        if source.is_audio:
-            raise BayesdenError("is not a noise profile", "for a recording use --noise-file", name)
-        data = source.read_all()
+    data, name = read_text_input(path, "is not a noise profile", "for a recording use --noise-file")
     try:
         document = json.loads(data)
         if document["format"] != FORMAT:
@@ -42,11 +38,7 @@ def read_profile(path: str) -> Profile:
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         raise BayesdenError("is not a noise profile, or is damaged", _REMEDY, name) from None
     if profile is None:
-        raise BayesdenError(
-            f"has format version {version!r}, and this bayesden reads {FORMAT_VERSION}",
-            "upgrade bayesden",
-            name,
-        )
+        raise unknown_format(version, FORMAT_VERSION, name)
     return profile
 
 

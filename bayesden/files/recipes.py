@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 from bayesden import __version__
-from bayesden.errors import BayesdenError, UsageError
+from bayesden.errors import BayesdenError, UsageError, naming, unknown_format
 from bayesden.files.digests import sha256_of
 from bayesden.files.formats import FORMATS, SAMPLE_FORMATS
 from bayesden.files.inputs import open_input
@@ -67,19 +67,12 @@ def read_recipe(path: str) -> SavedRecipe:
         raise UsageError("has a setting twice, with - and with _", "keep one", name)
     version = settings.pop("format_version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
-        raise BayesdenError(
-            f"has format version {version!r}, and this bayesden reads {FORMAT_VERSION}",
-            "upgrade bayesden",
-            name,
-        )
+        raise unknown_format(version, FORMAT_VERSION, name)
     record = settings.pop(_RECORD, {})
-    try:
+    with naming(name):
         _check_record(record)
         recipe = Recipe.of(settings)
         check_formats(recipe)
-    except BayesdenError as error:
-        error.file = name
-        raise
     folder = os.path.dirname(os.path.realpath(path)) if os.path.isfile(path) else os.getcwd()
     beside: dict[str, Any] = {
         role: os.path.normpath(os.path.join(folder, file))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from bayesden.errors import BayesdenError
+from bayesden.errors import naming
 from bayesden.files.inputs import Input, open_input
 from bayesden.recipe import Recipe
 from bayesden.spectral.signal import Signal
@@ -50,11 +50,8 @@ def open_signal(path: str, recipe: Recipe, spool: bool = False) -> Iterator[Sign
         source = cleanup.enter_context(open_input(path))
         if spool:
             source.spool()
-        try:
+        with naming(source.name):
             yield _audio(source, recipe, cleanup) if source.is_audio else _table(source, recipe)
-        except BayesdenError as error:
-            error.file = error.file or source.name
-            raise
 
 
 def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:

@@ -9,6 +9,7 @@ import numpy as np
 from bayesden.arrays import Block
 from bayesden.errors import BayesdenError
 from bayesden.files.signals import SignalFile
+from bayesden.spectral.stream import joined
 
 if TYPE_CHECKING:
     from bayesden.files.table import Signals
@@ -55,7 +56,7 @@ class TableSink(_Unrounded):
         self._blocks.append(block)
 
     def finish(self, file: BinaryIO, table: "Signals") -> None:
-        values = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks, axis=1)
+        values = joined(self._blocks)
         self._blocks.clear()
         table.write(file, values, self.deviation)
 

@@ -11,13 +11,11 @@ from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.recipe import Recipe
 from bayesden.reports.comparison import Comparison, Scorer, find_lag
-from bayesden.spectral.stream import Stream, segments
+from bayesden.spectral.stream import SAME_RATE, Stream, segments
 
 # Samples of all channels in which the lag is sought.
 _LAG_SAMPLES = 1 << 19
 _STEP_FRAMES = 1 << 16
-# Rates from rounded time stamps differ by this share at most.
-_SAME_RATE = 1e-4
 
 
 def compare_files(clean_path: str, other_path: str, recipe: Recipe) -> tuple[Comparison, list[str]]:
@@ -54,7 +52,7 @@ def _matched(clean_file: SignalFile, other_file: SignalFile) -> Stream:
     """The other signal, with its channels in the clean one's order."""
     clean, other = clean_file.signal, other_file.signal
     rates, name = (other.stream.rate, clean.stream.rate), clean_file.source.name
-    if clean.timed and other.timed and not math.isclose(*rates, rel_tol=_SAME_RATE):
+    if clean.timed and other.timed and not math.isclose(*rates, rel_tol=SAME_RATE):
         raise BayesdenError(
             f"its rate is {rates[0]:g} Hz, but {name} has {rates[1]:g}", "resample one"
         )

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from bayesden.denoising.pipeline import Denoising, Sides
-from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.outputs import Outputs, is_regular_target, writing
+from bayesden.errors import BayesdenError, UsageError, flag
+from bayesden.files.outputs import Outputs, display_name, is_regular_target, writing
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.files.sinks import Sink, TableSink, open_sink
 from bayesden.jobs.targets import Targets
-from bayesden.recipe import Recipe, flag
+from bayesden.recipe import Recipe
 from bayesden.reports import summary
 from bayesden.reports.gains import THINNED_BINS, GainReport
 
@@ -162,7 +162,7 @@ def _write_signals(
         def sink_on(file: BinaryIO, path: str, format: str | None) -> Sink:
             if file.isatty() and (format or ("csv" if opened.table else "wav")) != "csv":
                 raise UsageError("audio is never written to a terminal", "give -o FILE, or a pipe")
-            name = "standard output" if path == "-" else path
+            name = display_name(path)
             format = format or ("wav" if path == "-" and opened.audio else None)
             sink = open_sink(
                 file, name, opened, format, job.recipe.sample_format, file is not output
@@ -190,7 +190,7 @@ def _done(
     job: Job, opened: SignalFile, denoising: Denoising, report: GainReport, sinks: list[Sink]
 ) -> Done:
     targets, full_scale = job.targets, bool(opened.audio)
-    output = "standard output" if targets.output == "-" else targets.output
+    output = display_name(targets.output)
     lines = [
         f"{opened.description}, {summary.describe_signal(opened.signal, denoising.frames)}",
         *opened.notes,

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.inputs import open_input
+from bayesden.errors import BayesdenError, UsageError, flag
+from bayesden.files.inputs import read_text_input
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.table import Table, read_table, write_columns
 from bayesden.regression.fitting import fit_with
 from bayesden.regression.model import ROW_NUMBER
 from bayesden.regression.result import Fit
-from bayesden.regression.settings import Settings, flag
+from bayesden.regression.settings import Settings
 from bayesden.reports.figure import check_plot
 from bayesden.reports.fit import fit_json, fit_text, value_columns
 from bayesden.reports.fit_plot import plot_fit
@@ -99,10 +99,8 @@ def _check_paths(job: FitJob) -> None:
 
 
 def _read(path: str, table_format: Mapping[str, Any]) -> Table:
-    with open_input(path) as source:
-        if source.is_audio:
-            raise BayesdenError("is not a text table", "save it as CSV", source.name)
-        return read_table(source.read_all(), source.name, **table_format)
+    data, name = read_text_input(path, "is not a text table", "save it as CSV")
+    return read_table(data, name, **table_format)
 
 
 def _read_matrix(path: str) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesden.denoising.pipeline import Denoising, Sides
+from bayesden.errors import flag
 from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.signals import SignalFile, open_signal
@@ -15,7 +16,7 @@ from bayesden.jobs.cores import usable_cores
 from bayesden.noise.hum import remove_hum
 from bayesden.notation import Band
 from bayesden.priors.standing import standing_bands
-from bayesden.recipe import Recipe, flag
+from bayesden.recipe import Recipe
 from bayesden.reports.figure import check_plot
 from bayesden.reports.inspection import ChannelLevels, Inspection, StandingBand, draw_inspection
 from bayesden.reports.summary import describe_signal

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING
 
-from bayesden.errors import UsageError
+from bayesden.errors import UsageError, flag
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -110,7 +110,3 @@ def check_range(name: str, value: object) -> None:
     allowed, remedy = _RANGES[name]
     if not (isinstance(value, Real) and math.isfinite(value) and allowed(value)):  # type: ignore[no-untyped-call]
         raise UsageError(f"{flag(name)} {value} is out of range", f"give {remedy}")
-
-
-def flag(name: str) -> str:
-    return "--" + name.rstrip("_").replace("_", "-")

@@ -8,9 +8,7 @@ from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError
 from bayesden.spectral.bins import Spectrum
 from bayesden.spectral.signal import Signal
-
-# Rates that were worked out from rounded time stamps differ by this share at most.
-_SAME_RATE = 1e-4
+from bayesden.spectral.stream import SAME_RATE
 
 
 class Profile(NamedTuple):
@@ -29,14 +27,14 @@ class Profile(NamedTuple):
     def covers(self, signal: Signal) -> bool:
         if self.rate is None or not (self.timed and signal.timed):
             return True
-        return signal.stream.rate <= self.rate * (1 + _SAME_RATE)
+        return signal.stream.rate <= self.rate * (1 + SAME_RATE)
 
     def for_signal(self, signal: Signal, linked: bool) -> Spectrum:
         frequencies, energies = self.spectrum.frequencies, self._groups_for(signal, linked)
         if self.rate is None:
             return Spectrum(frequencies, energies)
         ratio = signal.stream.rate / self.rate
-        if self.timed and signal.timed and abs(ratio - 1) > _SAME_RATE:
+        if self.timed and signal.timed and abs(ratio - 1) > SAME_RATE:
             # The density per Hz carries over, and a bin's energy is that times half the rate.
             return Spectrum(frequencies, energies * ratio)
         return Spectrum(frequencies * ratio, energies)

@@ -9,6 +9,9 @@ import numpy as np
 
 from bayesden.arrays import Block
 
+# Rates that were worked out from rounded time stamps differ by this share at most.
+SAME_RATE = 1e-4
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -55,7 +58,12 @@ class Stream:
     def _joined(self, blocks: list[Block]) -> Block:
         if not blocks:
             return np.empty((self.channels, 0), self.dtype)
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+        return joined(blocks)
+
+
+def joined(blocks: list[Block]) -> Block:
+    """End to end. A single block is not copied."""
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
 
 
 def segments(blocks: Iterable[Block], step: int, overlap: int = 0) -> Iterator[Block]:
@@ -84,7 +92,7 @@ def _leading(held: list[Block], frames: int) -> Block:
         frames -= block.shape[1]
         if frames <= 0:
             break
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    return joined(parts)
 
 
 def _drop(held: list[Block], frames: int) -> None:

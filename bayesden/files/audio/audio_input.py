@@ -1,7 +1,6 @@
 """What every reader gives: the samples, and what a writer needs to make a file like them."""
 
 import shlex
-from dataclasses import field
 from typing import NamedTuple
 
 from bayesden.errors import BayesdenError
@@ -25,11 +24,11 @@ class AudioInput(NamedTuple):
     encoding: Encoding | None
     # A pipe's faults come to light only while it is read, so the list may grow.
     warnings: list[str]
-    riff: Riff | None = None
+    riff: Riff | None
     # FLAC's blocks, AIFF's chunks or MP3's tag, for an output of the same format.
-    metadata: list[bytes] = field(default_factory=list)
+    metadata: list[bytes]
     # Title, artist and the like, under soundfile's names, for an output of another format.
-    tags: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str]
 
     @property
     def lossy(self) -> bool:

@@ -4,16 +4,15 @@ from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio.audio_input import AudioInput, check_shape
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.formats import FORMATS, LOSSY_FORMATS, SAMPLE_FORMATS
+from bayesden.spectral.stream import SAME_RATE
 
 _FLAC_SAMPLE_FORMATS = ("pcm8", "pcm16", "pcm24")
-# A rate worked out from rounded timestamps is this close to the true one.
-_RATE_TOLERANCE = 1e-4
 # Chunks that say nothing of the recording, so that nobody misses them.
 _PLAIN_CHUNKS = frozenset({b"fmt ", b"fact", b"ds64", b"JUNK", b"junk", b"PAD ", b"FLLR", b"PEAK"})
 
 
 def whole_rate(rate: float, channels: int, name: str) -> int:
-    if rate < 1 or abs(rate - round(rate)) > _RATE_TOLERANCE * rate:
+    if rate < 1 or abs(rate - round(rate)) > SAME_RATE * rate:
         problem = f"audio needs a whole number of samples a second, not {rate:.9g}"
         raise BayesdenError(problem, "give one with --rate, or write a .csv", name)
     check_shape(name, rate, channels)

@@ -1,14 +1,12 @@
 """Bytes to a table of named columns."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.errors import BayesdenError, UsageError
+from bayesden.errors import BayesdenError, UsageError, naming
 from bayesden.files.table.cells import Cells, find_line_ends, split_cells, unquote
 from bayesden.files.table.delimiter import find_delimiter, given_delimiter
 from bayesden.files.table.header import find_header
@@ -47,22 +45,13 @@ def read_table(
         raise UsageError(f"--decimal {decimal!r} is not a decimal mark", "give . or ,")
     decimal = decimal and _DECIMALS[decimal]
     delimiter = None if delimiter is None else given_delimiter(delimiter)
-    with _naming(name):
+    with naming(name):
         if not data:
             raise BayesdenError("the file is empty")
         text = decode(data, encoding)
         line_ends = find_line_ends(text.body)
         delimiter = delimiter or find_delimiter(text.body, line_ends, decimal)
         return Table(name, text, split_cells(text.body, line_ends, delimiter), decimal)
-
-
-@contextmanager
-def _naming(file: str) -> Iterator[None]:
-    """Put the file's name on the errors raised within."""
-    try:
-        yield
-    except BayesdenError as error:
-        raise type(error)(error.problem, error.remedy, file) from None
 
 
 def listing(names: list[str]) -> str:
