@@ -2,18 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bayesden.arrays import Block, Complexes, Floats, Integers
+from bayesden.arrays import Block
+from bayesden.denoising.excerpt import ExcerptShrinker, FramePrior, Job, SteadyNoise
 from bayesden.denoising.task import Outcome, Shrinking, Task
-from bayesden.gaussian.shrinkage import expected_error, wiener_gain
-from bayesden.noise.dips import belief_in_floor
-from bayesden.noise.floor import FloorTracker
-from bayesden.priors.adaptive import AdaptivePrior
-from bayesden.spectral.bins import bin_energies
-from bayesden.spectral.frames import Excerpt, Frames, unit_scale
+from bayesden.spectral.frames import Excerpt
 from bayesden.spectral.gains import AppliedGains
 from bayesden.spectral.parallel import ordered_map, threads_for
 from bayesden.spectral.signal import look_ahead, offset_of
@@ -33,36 +28,6 @@ MOST_THREADS_WHILE_TRACKING = 2
 SPARE_EXCERPTS, SPARE_EXCERPTS_IN_PIPE = 5, 2
 # An offset under this share of the signal's range is chance, and not worth two passes over it.
 NEGLIGIBLE_OFFSET = 2e-4
-# The reported error is a mean over every so many frames, since it is costly and varies little.
-ERROR_EVERY = 4
-# Noise energies are held this near the excerpt's peak, so that ratios stay within float32.
-LEAST_NOISE, MOST_NOISE = 1e-24, 1e12
-
-
-class FramePrior(Protocol):
-    """A source of σ² and ν² for each frame and bin. Several threads call it at once."""
-
-    @property
-    def frames(self) -> Frames: ...
-
-    @property
-    def context(self) -> int:
-        """How many frames on each side of a frame bear on its energies."""
-
-    @property
-    def floor(self) -> float:
-        """The least gain, where the user sets none."""
-
-    def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """σ² and ν² from |x|², float32 (groups, frames, bins), and the steady noise.
-
-        `noise` is positive, and like ν² may have one frame that stands for all. The unit is
-        arbitrary and differs from call to call. Results for context frames are dropped.
-        """
-
-
-def shrink_adaptive(task: Task) -> Shrinking:
-    return shrink_framewise(task, AdaptivePrior.at_rate(task.stream.rate))
 
 
 def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
@@ -75,14 +40,14 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
         del head
     else:
         offset = np.full((stream.channels, 1), task.mean, stream.dtype)
-    shrinker = _Shrinker(prior, offset, prior.floor if task.floor is None else task.floor, task)
+    shrinker = ExcerptShrinker(prior, offset, task)
 
     hop_samples = stream.channels * frames.hop
     hops = min(EXCERPT_SAMPLES // hop_samples, LONGEST_EXCERPT)
     hops = max(hops, CONTEXT_SHARE * prior.context, 1)
     # The allowance is in float32 samples. Overlapping frames take a third more than it expects.
     held = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize // 3
-    useful = MOST_THREADS if task.noise else MOST_THREADS_WHILE_TRACKING
+    useful = MOST_THREADS_WHILE_TRACKING if prior.needs_noise and not task.noise else MOST_THREADS
     threads = threads_for(held, min(task.threads, useful))
 
     jobs = _jobs(replace(task, stream=stream), prior, offset, hops)
@@ -98,93 +63,26 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     return Outcome(AppliedGains(frames.length, *(totals / max(length, 1))))
 
 
-class _Job(NamedTuple):
-    excerpt: Excerpt
-    # (groups, floors, bins): the noise floors that hold in turn, and for how many frames each.
-    floors: Floats
-    durations: Integers
-
-    def in_frames(self, floors: Floats) -> Floats:
-        return floors if len(self.durations) == 1 else floors.repeat(self.durations, axis=1)
-
-
-def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[_Job]:
+def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[Job]:
     stream, frames = task.stream, prior.frames
-    frequencies = frames.frequencies
+
+    def excerpts(blocks: Iterator[Block]) -> Iterator[Excerpt]:
+        centred = (block - offset for block in blocks) if offset.any() else blocks
+        return frames.excerpts(centred, hops, prior.context)
+
+    if task.noise or not prior.needs_noise:
+        given = task.noise.at(frames.frequencies)[:, None] if task.noise else None
+        for excerpt in excerpts(stream.blocks()):
+            yield Job(excerpt, None if given is None else SteadyNoise(given, []))
+        return
+
+    from bayesden.noise.floor import FloorTracker
+
     tracker = FloorTracker(stream.rate, stream.channels, task.linked)
-    blocks = stream.blocks() if task.noise else tracker.watch(stream.blocks())
-    centred = (block - offset for block in blocks) if offset.any() else blocks
-    for excerpt in frames.excerpts(centred, hops, prior.context):
-        start, stop = excerpt.start, excerpt.start + excerpt.length
-        floors = [(stop, task.noise)] if task.noise else tracker.between(start, stop)
-        changes = [excerpt.own.start + (end - start) // frames.hop + 1 for end, _ in floors[:-1]]
-        durations = np.diff([0, *changes, excerpt.samples.shape[1] // frames.hop - 1])
-        yield _Job(excerpt, np.stack([floor.at(frequencies) for _, floor in floors], 1), durations)
-
-
-class _Shrinker(NamedTuple):
-    prior: FramePrior
-    offset: Block
-    floor: float
-    task: Task
-
-    def shrink(self, job: _Job) -> tuple[Block, Floats]:
-        """The clean stretch, and the means over its frames of σ², ν², the gain and the error."""
-        excerpt = job.excerpt
-        scale = unit_scale(excerpt.samples, self.task.linked)
-        unit = scale[:, None] ** 2
-        floors = np.minimum(job.floors * unit[:, None], MOST_NOISE).astype(np.float32)
-        np.maximum(floors, LEAST_NOISE, out=floors)
-        means = np.empty((4, len(scale), floors.shape[-1]))
-
-        def apply_gains(spectra: Complexes) -> Complexes:
-            observed = _observed(spectra, self.task.linked)
-            steady = job.in_frames(floors)
-            if self.task.noise is None:
-                believed = floors * belief_in_floor(steady, observed)
-                steady = job.in_frames(np.maximum(believed, LEAST_NOISE))
-            signal, noise = self.prior.energies(observed, steady)
-            signal = signal[:, excerpt.own]
-            noise = noise[:, excerpt.own] if noise.shape[1] > 1 else noise
-            gain = wiener_gain(signal, noise, self.floor)
-            means[:] = _means(signal, noise, gain, unit)
-            own = spectra[:, excerpt.own]
-            own *= gain
-            return own
-
-        clean = self.prior.frames.filter(excerpt, apply_gains, scale)
-        if self.offset.any():
-            clean += self.offset
-        if self.task.mean is None:
-            self._restore_silence(excerpt, clean)
-        return clean, means
-
-    def _restore_silence(self, excerpt: Excerpt, clean: Block) -> None:
-        """Digital silence would otherwise take on the offset, and the tails of its neighbours."""
-        hop = self.prior.frames.hop
-        centred = excerpt.samples[:, (excerpt.own.start + 1) * hop :][:, : excerpt.length]
-        for channel, output, silence in zip(centred, clean, -self.offset[:, 0], strict=True):
-            for start in (np.flatnonzero(channel[::hop] == silence) * hop).tolist():
-                if (channel[start : start + hop] == silence).all():
-                    output[start : start + hop] = 0
-
-
-def _observed(spectra: Complexes, linked: bool) -> Floats:
-    """|x|² in float32: of each channel, or the mean over linked ones."""
-    if not linked or len(spectra) == 1:
-        return bin_energies(spectra).astype(np.float32, copy=False)
-    parts = spectra.view(spectra.real.dtype)
-    squares = np.einsum("cfb,cfb->fb", parts, parts)[None]
-    total = squares[..., ::2] + squares[..., 1::2]
-    total *= 1 / len(spectra)
-    return total.astype(np.float32, copy=False)
-
-
-def _means(signal: Floats, noise: Floats, gain: Floats, unit: Floats) -> list[Floats]:
-    """Over the frames, in the order of `AppliedGains` and in the stream's own units."""
-    some = np.s_[:, ::ERROR_EVERY]
-    error = expected_error(gain[some], signal[some], noise[some])
-    return [
-        values.sum(axis=1) / (values.shape[1] * units)
-        for values, units in ((signal, unit), (noise, unit), (gain, 1), (error, unit))
-    ]
+    frequencies = frames.frequencies
+    for excerpt in excerpts(tracker.watch(stream.blocks())):
+        start = excerpt.start
+        ends, floors = zip(*tracker.between(start, start + excerpt.length), strict=True)
+        changes = [excerpt.own.start + (end - start) // frames.hop + 1 for end in ends[:-1]]
+        energies = np.stack([floor.at(frequencies) for floor in floors], axis=1)
+        yield Job(excerpt, SteadyNoise(energies, changes))

@@ -135,13 +135,15 @@ class Denoising:
 
                 return shrink_stationary(task, self.recipe.exact, self.signal.is_audio)
             case "speech":
-                from bayesden.denoising.speech import shrink_speech
+                from bayesden.denoising.framewise import shrink_framewise
+                from bayesden.priors.speech.prior import SpeechPrior
 
-                return shrink_speech(task)
+                return shrink_framewise(task, SpeechPrior(task.stream.rate))
             case _ if self.signal.is_audio:
-                from bayesden.denoising.framewise import shrink_adaptive
+                from bayesden.denoising.framewise import shrink_framewise
+                from bayesden.priors.adaptive import AdaptivePrior
 
-                return shrink_adaptive(task)
+                return shrink_framewise(task, AdaptivePrior.at_rate(task.stream.rate))
             case _:
                 from bayesden.denoising.series import shrink_series
 

@@ -24,17 +24,17 @@ GAP_RATIO = 1e-2
 FEWEST_FRAMES = 20
 
 
-def belief_in_floor(floor: Floats, observed: Floats) -> Floats:
-    """(groups, 1, bins) factors of 0 to 1, from a positive floor and |x|² in each frame."""
-    bins = observed.shape[2]
+def belief_in_floor(ratios: Floats) -> Floats:
+    """(groups, 1, bins) factors of 0 to 1, from |x|² over the floor in each frame."""
+    groups, frames, bins = ratios.shape
     bands = max(1, bins // BAND_BINS)
-    edges = np.arange(bands + 1) * bins // bands
-    widths = edges[1:] - edges[:-1]
-    ratios = observed / floor
-    np.minimum(ratios, LOUDEST_RATIO, out=ratios)
-    levels = np.add.reduceat(ratios, edges[:-1], axis=2) / widths
-    dips = np.array([_dips(group) for group in levels], observed.dtype)
-    return (np.minimum(dips / USUAL_DIP, 1) ** DISTRUST).repeat(widths, axis=1)[:, None]
+    width = bins // bands
+    limited = ratios[..., : bands * width].clip(0, LOUDEST_RATIO)
+    levels = limited.reshape(-1, width) @ np.full(width, 1 / width, ratios.dtype)
+    dips = np.array([_dips(group) for group in levels.reshape(groups, frames, bands)], ratios.dtype)
+    belief = np.minimum(dips / USUAL_DIP, 1) ** DISTRUST
+    # The bins that are left over go with the last band.
+    return belief.take(np.arange(bins) // width, axis=1, mode="clip")[:, None]
 
 
 def _dips(levels: Floats) -> Floats:

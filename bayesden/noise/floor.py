@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,24 +32,32 @@ FORGETTING = 0.5
 GOES_ON_SHARE = 0.9
 
 
+class _Span(NamedTuple):
+    samples: Block
+    # For each group of channels: its cells, and the most that its noise can be in each band.
+    cells: list[Cells]
+    ceiling: Floats
+
+
 class FloorTracker:
     """Passes a stream through, late enough to know the noise around each sample it lets out."""
 
     def __init__(self, rate: float, channels: int, linked: bool) -> None:
         self._survey = survey_at(rate)
         self._linked = linked
+        self._shape = (1 if linked else channels, len(self._survey.widths))
         stride_samples = channels * self._survey.stride
         self._strides = max(FEWEST_SPAN_STRIDES, min(SPAN_STRIDES, SPAN_SAMPLES // stride_samples))
+        self._batch = max(1, SPAN_SAMPLES // (self._strides * stride_samples))
         self._ahead = max(1, min(AHEAD_STRIDES, AHEAD_SAMPLES // stride_samples) // self._strides)
         # For each span that was let out: where it ends, and its floor.
         self._floors: deque[tuple[int, Spectrum]] = deque()
 
     def watch(self, blocks: Iterable[Block], threads: int = 1) -> Iterator[Block]:
-        """The same samples in spans. Each further thread reads one more span ahead."""
+        """The same samples in spans. Each further thread reads one more batch ahead."""
         end = 0
         floor = np.zeros(1)
-        for span, cells, estimates in self._judged_spans(blocks, threads):
-            ceiling = np.array([noise_ceiling(group, self._survey) for group in cells])
+        for (span, _, ceiling), estimates in self._judged_spans(blocks, threads):
             # Noise that was found stays likely through a spell of doubt, unless it has stopped.
             goes_on = (floor <= ceiling).mean(axis=1, keepdims=True) >= GOES_ON_SHARE
             remembered = floor * goes_on * FORGETTING ** (self._strides / SPAN_STRIDES)
@@ -72,32 +81,57 @@ class FloorTracker:
 
     def _judged_spans(
         self, blocks: Iterable[Block], threads: int
-    ) -> Iterator[tuple[Block, list[Cells], deque[Floats]]]:
-        """Each span with its cells, and the estimates from the windows that hold it, in order."""
-        held: deque[tuple[Block, list[Cells]]] = deque()
+    ) -> Iterator[tuple[_Span, deque[Floats]]]:
+        """Each span with the estimates from the windows that hold it, in order."""
+        held: deque[_Span] = deque()
         window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
         estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
-        spans = enumerate(segments(blocks, self._strides * self._survey.stride))
-        for span, cells in ordered_map(self._surveyed, spans, threads_for(SPAN_SAMPLES, threads)):
-            window.append(cells)
-            held.append((span, cells))
-            if len(held) > self._ahead:
-                estimates.append(self._estimate(window))
-                yield *held.popleft(), estimates
+        threads = threads_for(SPAN_SAMPLES, threads)
+        for spans in ordered_map(self._surveyed, self._batches(blocks), threads):
+            windows = []
+            for span in spans:
+                window.append(span.cells)
+                held.append(span)
+                if len(held) > self._ahead:
+                    windows.append(list(window))
+            for estimate in self._estimates(windows) if windows else ():
+                estimates.append(estimate)
+                yield held.popleft(), estimates
         if held and not estimates:
-            estimates.append(self._estimate(window))
+            estimates.extend(self._estimates([list(window)]))
         while held:
-            yield *held.popleft(), estimates
+            yield held.popleft(), estimates
 
-    def _surveyed(self, numbered: tuple[int, Block]) -> tuple[Block, list[Cells]]:
-        index, span = numbered
-        thinned = index * self._strides >= THOROUGH_STRIDES
-        return span, self._survey.cells(span, self._linked, thinned)
+    def _batches(self, blocks: Iterable[Block]) -> Iterator[tuple[list[Block], bool]]:
+        """Spans to be surveyed alike, and whether thinly. None waits for more of the input."""
+        arrived = 0
 
-    def _estimate(self, window: Iterable[list[Cells]]) -> Floats:
-        """(groups, bands)"""
-        groups = (
-            Cells(*map(np.concatenate, zip(*spans, strict=True)))
-            for spans in zip(*window, strict=True)
-        )
-        return np.array([steady_noise(cells, self._survey) for cells in groups])
+        def counted() -> Iterator[Block]:
+            nonlocal arrived
+            for block in blocks:
+                arrived += block.shape[1]
+                yield block
+
+        length = self._strides * self._survey.stride
+        thorough = -(-THOROUGH_STRIDES // self._strides)
+        batch = []
+        for count, span in enumerate(segments(counted(), length), 1):
+            batch.append(span)
+            if arrived < (count + 1) * length or count == thorough or len(batch) == self._batch:
+                yield batch, count > thorough
+                batch = []
+
+    def _surveyed(self, batch: tuple[list[Block], bool]) -> list[_Span]:
+        spans, thinned = batch
+        cells = self._survey.cells(spans, self._linked, thinned)
+        ceilings = noise_ceiling(cells, self._survey).reshape(-1, *self._shape)
+        groups = self._shape[0]
+        return [
+            _Span(span, cells[at * groups : (at + 1) * groups], ceilings[at])
+            for at, span in enumerate(spans)
+        ]
+
+    def _estimates(self, windows: list[list[list[Cells]]]) -> Floats:
+        """(windows, groups, bands), from each window's spans' groups' cells."""
+        stretches = [Cells.joined(group) for spans in windows for group in zip(*spans, strict=True)]
+        return steady_noise(stretches, self._survey).reshape(-1, *self._shape)

@@ -8,8 +8,12 @@ which leaves the signal alone.
 Levels are natural logarithms of energies, so 1 is 4.3 dB. Each ground is a logistic score. Its
 weights were tuned for the least error on speech and music in noise, with a heavy penalty for
 touching clean ones; docs/adaptive.md has the material.
+
+Many stretches are judged at once, as (stretches, frames, bands), since Python's overhead would
+otherwise exceed the arithmetic. No stretch's result depends on which others are there.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -42,33 +46,49 @@ CEILING_MARGIN = 1.2
 _FIFTH_TO_MEDIAN = 0.84
 
 
-def steady_noise(cells: Cells, survey: Survey) -> Floats:
-    """ν² in each band."""
-    if len(cells.bed) < FEWEST_FRAMES:
-        return np.zeros(len(survey.widths))
-    quiet = _QuietEnd(cells, survey)
-    return np.exp(np.maximum(_hiss(quiet), _background(quiet)))
+def steady_noise(stretches: Sequence[Cells], survey: Survey) -> Floats:
+    """ν² as (stretches, bands)."""
+
+    def level(cells: Cells) -> Floats:
+        quiet = _QuietEnd(cells, survey)
+        return np.maximum(_hiss(quiet), _background(quiet))
+
+    return _energies(level, stretches, too_short=0)
 
 
-def noise_ceiling(cells: Cells, survey: Survey) -> Floats:
-    """The most that ν² can be during these few cells, whatever their surroundings suggest."""
-    if len(cells.bed) < FEWEST_FRAMES:
-        return np.full(len(survey.widths), np.inf)
-    (low,) = _quantiles(cells.bed, 0.15)
-    return np.exp(low + survey.scatter + CEILING_MARGIN)
+def noise_ceiling(stretches: Sequence[Cells], survey: Survey) -> Floats:
+    """The most that ν² can be during each few cells, whatever their surroundings suggest."""
+
+    def level(cells: Cells) -> Floats:
+        return _quantiles(cells.bed, 0.15)[0] + survey.scatter + CEILING_MARGIN
+
+    return _energies(level, stretches, too_short=np.inf)
+
+
+def _energies(
+    level: Callable[[Cells], Floats], stretches: Sequence[Cells], too_short: float
+) -> Floats:
+    """Gives `level` the stretches of each length as one stack."""
+    energies = np.full((len(stretches), stretches[0].bed.shape[1]), too_short, float)
+    lengths = [len(cells.bed) for cells in stretches]
+    for length in set(lengths) - set(range(FEWEST_FRAMES)):
+        alike = [at for at, its in enumerate(lengths) if its == length]
+        stack = Cells(*map(np.array, zip(*(stretches[at] for at in alike), strict=True)))
+        energies[alike] = np.exp(level(stack)[:, 0])
+    return energies
 
 
 class _QuietEnd:
-    """What both grounds are judged from. Unless named otherwise, one value for each band."""
+    """What both grounds are judged from. The values have one frame that stands for all."""
 
     def __init__(self, cells: Cells, survey: Survey) -> None:
         self.cells = cells
         self.survey = survey
         self.low, median = _quantiles(cells.bed, 0.2, 0.5)
         self.rise = np.minimum(median - self.low, 2)
-        self.mean = np.exp(cells.level).mean(axis=0)
+        self.mean = np.exp(cells.level).mean(axis=1, keepdims=True)
         self.headroom = np.log(self.mean) - self.low
-        self.likeness = cells.likeness.mean(axis=0)
+        self.likeness = cells.likeness.mean(axis=1, keepdims=True)
 
         # Three bands together scatter less, so a true floor shows as a narrow cluster.
         pooled = _smoothed(cells.bed - self.low)
@@ -77,13 +97,13 @@ class _QuietEnd:
         self.lowest_spread = np.log(q20 - q3 + least)
         self.lower_spread = np.log(q35 - q10 + least)
         is_quiet = pooled <= q35
-        self._shares = is_quiet / is_quiet.sum(axis=0)
+        self._shares = is_quiet / is_quiet.sum(axis=1, keepdims=True)
         # Tones lift the mean energy over the bed.
         self.peakiness = np.minimum(self.mean_of(cells.level - cells.bed), 1)
 
     def mean_of(self, values: Floats) -> Floats:
         """Over each band's quietest third of the frames."""
-        return (values * self._shares).sum(axis=0)
+        return (values * self._shares).sum(axis=1, keepdims=True)
 
 
 def _hiss(quiet: _QuietEnd) -> Floats:
@@ -92,7 +112,7 @@ def _hiss(quiet: _QuietEnd) -> Floats:
     # The median, or where signal lifts that, where it would lie in Gaussian noise.
     level = quiet.low + np.minimum(quiet.rise, _FIFTH_TO_MEDIAN * quiet.survey.scatter)
     shown = np.minimum(level, _smoothed(level, HISS_REACH)) + doubt
-    from_above = np.maximum.accumulate(shown[::-1])[::-1] - UNSEEN_MARGIN
+    from_above = np.maximum.accumulate(shown[..., ::-1], axis=2)[..., ::-1] - UNSEEN_MARGIN
     return np.maximum(level + doubt, np.minimum(from_above, level))
 
 
@@ -105,7 +125,8 @@ def _quiet_end_is_hiss(quiet: _QuietEnd) -> Floats:
 
 def _whole_band_is_hiss(quiet: _QuietEnd) -> Floats:
     """Log odds, from a level that never varies more than Gaussian noise does."""
-    variation = np.maximum(quiet.cells.bed.std(axis=0) / (quiet.survey.scatter + SLACK), 1)
+    deviation = quiet.cells.bed.std(axis=1, keepdims=True)
+    variation = np.maximum(deviation / (quiet.survey.scatter + SLACK), 1)
     unsteadiness = np.minimum(np.log(variation), 0.7)
     likeness = np.maximum(quiet.likeness, 0)
     nearby = 55 * unsteadiness + 23 * np.minimum(likeness, 0.3)
@@ -118,7 +139,7 @@ def _background(quiet: _QuietEnd) -> Floats:
     low_energy = np.exp(quiet.low) * survey.widths
     # Bands count by the amplitude of their quiet end per octave: by what a mistake would cost.
     weights = np.sqrt(low_energy * survey.widths / survey.centres) * (survey.centres < VOICE_HZ)
-    weights /= weights.sum()
+    weights = (weights / weights.sum(axis=2, keepdims=True)).mT
     lowest, low = _quantiles((cells.bed - quiet.low) @ weights, 0.03, 0.2)
     # For: something much louder. Against: a loose quiet end, tones, held notes, a short clip.
     by_band = (
@@ -131,10 +152,11 @@ def _background(quiet: _QuietEnd) -> Floats:
         2.8
         + by_band @ weights
         - 1.2 * np.log(low - lowest + 0.1)
-        + 9.3 * min(np.log(len(cells.bed) / AMPLE_FRAMES), 0)
+        + 9.3 * min(np.log(cells.bed.shape[1] / AMPLE_FRAMES), 0)
     )
-    depth = np.log(quiet.mean @ survey.widths / low_energy.sum()) + low - lowest
-    depth += SILENCE_DEPTH * cells.silent.any()
+    over_quiet_end = (quiet.mean * survey.widths).sum(axis=2) / low_energy.sum(axis=2)
+    depth = np.log(over_quiet_end)[:, None] + low - lowest
+    depth += SILENCE_DEPTH * cells.silent[:, None, None]
     doubt = _discount(score) + _discount(3 * (CLEAN_DEPTH - depth))
 
     # Unsteady noise has its mean well over its quiet end, unless it is the signal that lifts it.
@@ -148,9 +170,9 @@ def _discount(score: Floats) -> Floats:
 
 
 def _quantiles(values: Floats, *shares: float) -> list[Floats]:
-    """Along the first axis. Unlike `np.quantile`, it imports nothing on first use."""
-    ordered = np.sort(values, axis=0)
-    return [ordered[int(share * len(values))] for share in shares]
+    """Over the frames. Unlike `np.quantile`, it imports nothing on first use."""
+    ordered = np.sort(values, axis=1)
+    return [ordered[:, None, int(share * values.shape[1])] for share in shares]
 
 
 def _smoothed(values: Floats, reach: int = 1) -> Floats:

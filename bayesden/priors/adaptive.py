@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesden.arrays import Floats
+from bayesden.arrays import Floats, Integers
 from bayesden.spectral.frames import Frames
 
 # Longer frames suit music better, but smear the onsets of words.
@@ -32,46 +32,63 @@ _TIME, _FREQUENCY = 1, 2
 class AdaptivePrior(NamedTuple):
     frames: Frames
     floor: float = DEFAULT_FLOOR
-    # Sums of three at distances 1, 3 and 9 reach this far.
-    context: int = 13
+    # Sums of three at distances 1, 3 and 9 reach this far from the frames beside their middle.
+    context: int = 14
+    needs_noise: bool = True
+    widths: Integers | None = None
 
     @classmethod
     def at_rate(cls, rate: float) -> "AdaptivePrior":
         return cls(Frames.lasting(FRAME_SECONDS, rate))
 
-    def energies(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """σ² = brief · s / (s + 8(1 − s)), or more on a steady line.
+    def energies(self, observed: Floats) -> tuple[Floats, Floats]:
+        return signal_to_noise(observed), np.ones((1, 1, 1), observed.dtype)
 
-        The support is s = wide / (wide + 2ν²) · lasting / (lasting + ν²). The three are means of
-        |x|² over frames × bins: brief 3 × 1, wide 3 × 27 and lasting 27 × 3.
-        """
-        # In units of the noise. Each further sum of three triples them.
-        brief = _sum_of_three(observed / (3 * noise), 1, _TIME)
-        near = _sum_of_three(brief, 1, _FREQUENCY)
-        wide = _sum_of_three(_sum_of_three(near, 3, _FREQUENCY), 9, _FREQUENCY)
-        held = _sum_of_three(near, 3, _TIME)
-        lasting = _sum_of_three(held, 9, _TIME)
 
-        # A line is as strong as the least of now, a little earlier and a little later. Its peak
-        # vouches for the bins beside it.
-        near *= 1 / 3
-        peak = np.maximum(near, brief, out=near)
-        line = peak * 9
-        np.minimum(line[:, 9:], held[:, :-9], out=line[:, 9:])
-        np.minimum(line[:, :-9], held[:, 9:], out=line[:, :-9])
-        line -= np.multiply(wide, LINE_CONTRAST / 3, out=held)
-        line *= LINE_SLOPE / 9
-        np.minimum(line, peak, out=line)
+def signal_to_noise(ratios: Floats) -> Floats:
+    """σ²/ν² = brief · s / (s + 8(1 − s)), or more on a steady line, from |x|²/ν².
 
-        wide /= np.add(wide, 27 * WIDE_EVEN, out=held)
-        lasting /= np.add(lasting, 27 * LASTING_EVEN, out=held)
-        support = np.multiply(wide, lasting, out=wide)
-        total = np.multiply(support, 1 - SCEPTICISM, out=held)
-        total += SCEPTICISM
-        brief *= np.divide(support, total, out=total)
-        signal = np.maximum(brief, line, out=brief)
-        signal *= noise
-        return signal, noise
+    The support is s = wide / (wide + 2) · lasting / (lasting + 1). The three are means over
+    frames × bins: brief 3 × 1, wide 3 × 27 and lasting 27 × 3. What lasts changes slowly, so
+    `lasting` and the lines are worked out only for the middle one of each three frames.
+    """
+    # These are sums, not means: each sum of three triples them.
+    brief = _sum_of_three(ratios, 1, _TIME)
+    near = _sum_of_three(brief, 1, _FREQUENCY)
+    wide = _sum_of_three(_sum_of_three(near, 3, _FREQUENCY), 9, _FREQUENCY)
+
+    frames = ratios.shape[_TIME]
+    middles = np.minimum(np.arange(1, frames + 2, 3), frames - 1)
+    near = near.take(middles, _TIME)
+    held = _sum_of_three(near, 1, _TIME)
+    lasting = _sum_of_three(held, 3, _TIME)
+    line = _line(brief.take(middles, _TIME), near, held, wide.take(middles, _TIME))
+
+    def in_frames(slow: Floats) -> Floats:
+        return slow.repeat(3, _TIME)[:, :frames]
+
+    # As brief / (8/s − 7), in which no support at all is an infinite divisor.
+    with np.errstate(divide="ignore", over="ignore"):
+        doubt = np.divide(3 * SCEPTICISM * 81 * LASTING_EVEN, lasting, out=lasting)
+        doubt += 3 * SCEPTICISM
+        divisor = np.divide(in_frames(doubt * (81 * WIDE_EVEN)), wide, out=wide)
+        doubt -= 3 * (SCEPTICISM - 1)
+        divisor += in_frames(doubt)
+    brief /= divisor
+    return np.maximum(brief, in_frames(line), out=brief)
+
+
+def _line(brief: Floats, near: Floats, held: Floats, wide: Floats) -> Floats:
+    """The mean energy of steady lines, from sums of 3, 9, 27 and 81 at every third frame."""
+    # A line is as strong as the least of now, a little earlier and a little later. Its peak
+    # vouches for the bins beside it.
+    peak = np.maximum(brief * (1 / 3), near * (1 / 9))
+    line = peak * 27
+    np.minimum(line[:, 3:], held[:, :-3], out=line[:, 3:])
+    np.minimum(line[:, :-3], held[:, 3:], out=line[:, :-3])
+    line -= wide * (LINE_CONTRAST / 3)
+    line *= LINE_SLOPE / 27
+    return np.minimum(line, peak, out=line)
 
 
 def _sum_of_three(values: Floats, distance: int, axis: int) -> Floats:

@@ -26,7 +26,9 @@ def mean_square(energies: Floats, length: int) -> Floats:
 
 
 def bin_energies(spectra: Complexes) -> Floats:
-    return spectra.real**2 + spectra.imag**2
+    energies = np.square(spectra.real)
+    energies += np.square(spectra.imag)
+    return energies
 
 
 def fast_length(at_least: float) -> int:

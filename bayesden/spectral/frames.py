@@ -1,6 +1,5 @@
 """The short-time DFT of a stream: analysis, a callback on the spectra, and synthesis."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -107,10 +106,10 @@ def unit_scale(samples: Block, linked: bool) -> Floats:
 
     It changes no digit, and keeps squares within the range of float32 at any loudness.
     """
-    groups = [samples] if linked else samples
-    exponents = (math.frexp(max(group.max(), -group.min()))[1] for group in groups)
+    peaks = np.maximum(samples.max(axis=1), -samples.min(axis=1))
+    exponents = np.frexp(peaks.max(keepdims=True) if linked else peaks)[1]
     reach = np.finfo(samples.dtype).maxexp - 4
-    return np.array([2.0 ** -min(max(exponent, -reach), reach) for exponent in exponents])
+    return np.ldexp(1.0, -np.maximum(np.minimum(exponents, reach), -reach))
 
 
 @cache

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from bayesden.denoising.framewise import shrink_adaptive, shrink_framewise
+from bayesden.denoising.framewise import shrink_framewise
 from bayesden.denoising.task import Task
+from bayesden.priors.adaptive import AdaptivePrior
 from bayesden.spectral.bins import Spectrum
 from bayesden.spectral.frames import Frames
 from bayesden.spectral.stream import Stream
@@ -21,6 +22,10 @@ def finish(shrinking):
             blocks.append(next(shrinking))
         except StopIteration as finished:
             return np.concatenate(blocks, axis=1), finished.value.gains
+
+
+def shrink_adaptive(task):
+    return shrink_framewise(task, AdaptivePrior.at_rate(RATE))
 
 
 def shrink(samples, **settings):
@@ -37,9 +42,11 @@ class ThriceTheNoise:
     frames = Frames(RATE, 64)
     context = 0
     floor = 0.0
+    needs_noise = True
+    widths = None
 
-    def energies(self, observed, noise):
-        return np.broadcast_to(3 * noise, observed.shape), noise
+    def energies(self, observed):
+        return np.full_like(observed, 3), np.ones_like(observed[:, :1])
 
 
 @pytest.mark.parametrize(("floor", "gain"), [(None, 0.75), (0.9, 0.9)])

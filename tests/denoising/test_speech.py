@@ -6,9 +6,10 @@ import soundfile
 from scipy.signal import resample_poly
 
 import bayesden
-from bayesden.denoising.speech import shrink_speech
+from bayesden.denoising.framewise import shrink_framewise
 from bayesden.denoising.task import Task
 from bayesden.errors import BayesdenError
+from bayesden.priors.speech.prior import SpeechPrior
 from bayesden.spectral.stream import Stream
 from tests.material import SAMPLES, in_band, read_column, snr_db
 
@@ -70,7 +71,8 @@ def test_blocks_and_threads_change_nothing():
     whole = Stream.of_array(samples, RATE)
     pieces = replace(whole, frames=None, blocks=lambda: iter(np.array_split(samples, 97, axis=1)))
     first, second = (
-        np.hstack(list(shrink_speech(task))) for task in (Task(whole), Task(pieces, threads=3))
+        np.hstack(list(shrink_framewise(task, SpeechPrior(whole.rate))))
+        for task in (Task(whole), Task(pieces, threads=3))
     )
     np.testing.assert_array_equal(first, second)
 

@@ -10,11 +10,11 @@ from tests.material import tone
 PROBES = np.array([500.0, 1000, 2000, 3500])
 
 
-def floor_db(samples, rate=RATE, linked=True):
+def floor_db(samples, rate=RATE, linked=True, block=30_000):
     """The middle of each span in seconds, and its floor as (spans, groups, probes)."""
     tracker = FloorTracker(rate, len(samples), linked)
     times, floors, seen = [], [], 0
-    for span in tracker.watch(in_blocks(samples, 30_000)):
+    for span in tracker.watch(in_blocks(samples, block)):
         times.append((seen + span.shape[1] / 2) / rate)
         floors.append(tracker.at(seen).at(PROBES))
         seen += span.shape[1]
@@ -25,7 +25,7 @@ def floor_db(samples, rate=RATE, linked=True):
 @pytest.mark.parametrize("thinned", [False, True])
 def test_the_survey_of_gaussian_noise_is_as_its_model_says(rng, thinned):
     survey = survey_at(RATE)
-    (cells,) = survey.cells(3 * rng.standard_normal((1, 60 * RATE)), True, thinned)
+    (cells,) = survey.cells([3 * rng.standard_normal((1, 60 * RATE))], True, thinned)
     assert cells.bed.mean() == pytest.approx(np.log(9), abs=0.02)
     assert (cells.bed.std(axis=0) / survey.scatter).mean() == pytest.approx(1, abs=0.1)
     assert cells.likeness.mean() == pytest.approx(0, abs=0.02)
@@ -66,12 +66,20 @@ def test_digital_silence_does_not_hide_the_noise(rng):
     np.testing.assert_allclose(floors, -40, atol=2.5)
 
 
+@pytest.mark.parametrize(("channels", "linked"), [(1, True), (2, True), (3, False)])
+def test_spans_judged_together_get_the_same_bits_as_alone(rng, channels, linked):
+    samples = syllables(rng, 70) + rng.normal(0, 0.01, (channels, 70 * RATE))
+    # Digital silence leaves some windows fewer frames than others.
+    samples[0, 30 * RATE : 36 * RATE] = samples[:, 50 * RATE : 51 * RATE] = 0
+    alone, together = (floor_db(samples, RATE, linked, block)[1] for block in (5000, 70 * RATE))
+    np.testing.assert_array_equal(together, alone)
+
+
 def test_short_dips_discredit_a_floor_but_a_gap_does_not(rng):
-    floor = np.ones((3, 1, 128))
     observed = rng.exponential(1, (3, 200, 128))
     observed[1, ::5] *= 0.05
     observed[2, 50:120] = 0
-    steady, dipping, interrupted = belief_in_floor(floor, observed)
+    steady, dipping, interrupted = belief_in_floor(observed)
     assert (steady == 1).all()
     assert (interrupted == 1).all()
     assert dipping.max() < 1e-3

@@ -69,10 +69,13 @@ def test_a_frame_bears_on_no_result_beyond_the_radius(rng):
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000, 16500, 22050, 44100, 192000])
-def test_each_bin_is_divided_into_signal_and_noise(rng, rate):
+def test_each_band_is_divided_into_signal_and_noise(rng, rate):
     prior = SpeechPrior(rate)
     observed = rng.exponential(size=(2, 21, prior.frames.hop + 1)).astype(np.float32)
-    signal, noise = prior.energies(observed, np.ones_like(observed[:, :1]))
+    signal, noise = prior.energies(observed)
     assert signal.min() >= 0
     assert noise.min() >= 0
-    np.testing.assert_allclose(signal + noise, observed, rtol=1e-5)
+    assert prior.widths.sum() == observed.shape[2]
+    # The last band may have a few bins more or less than its mean was taken over.
+    sums = np.add.reduceat(observed, prior.widths.cumsum() - prior.widths, axis=2)
+    np.testing.assert_allclose(((signal + noise) * prior.widths)[..., :-1], sums[..., :-1], 1e-5)

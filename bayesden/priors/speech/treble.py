@@ -4,19 +4,17 @@ import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.gaussian.shrinkage import wiener_gain
-from bayesden.priors.adaptive import AdaptivePrior
+from bayesden.priors.adaptive import signal_to_noise
 from bayesden.priors.speech.features import (
     BAND_WIDTHS,
     BANDS,
     BINS,
     CELL,
     LEVEL_BANDS,
-    averaging,
     floors,
     in_cells,
     touches_silence,
 )
-from bayesden.spectral.frames import Frames
 
 # The treble has no harmonics to resolve, and wide bands cost little. At 48 kHz they are 280 Hz
 # wide at first and 800 Hz at the top.
@@ -39,17 +37,10 @@ def treble_widths(bins: int) -> Integers:
     return np.diff(np.geomspace(BINS, bins, max(count, 0) + 1).round().astype(int))
 
 
-class Treble:
-    def __init__(self, frames: Frames, widths: Integers) -> None:
-        self._adaptive = AdaptivePrior(frames)
-        self._averaging = averaging(widths)
-
-    def signal_shares(self, observed: Floats, below: Floats, shares_below: Floats) -> Floats:
-        """σ² / (σ² + ν²) by band, from |x|² by bin, and the network's bands with their shares."""
-        energies = observed[..., BINS:] @ self._averaging
-        whitened = energies / _steady_noise(energies, below)
-        unguided = wiener_gain(*self._adaptive.energies(whitened, np.ones_like(whitened[:, :1])))
-        return unguided * _presence(below, shares_below)
+def treble_shares(energies: Floats, below: Floats, shares_below: Floats) -> Floats:
+    """σ² / (σ² + ν²) from the treble's band energies, and the network's with their shares."""
+    unguided = wiener_gain(signal_to_noise(energies / _steady_noise(energies, below)), 1.0)
+    return unguided * _presence(below, shares_below)
 
 
 def _steady_noise(energies: Floats, below: Floats) -> Floats:
