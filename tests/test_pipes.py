@@ -82,9 +82,11 @@ def test_samples_equal_the_file_runs(folder, file_run, line):
     assert np.array_equal(samples_of(folder / "out.wav"), file_run)
 
 
-def test_prior_with_a_whole_signal_pass_works_in_a_pipe(folder):
-    line = "denoise in.wav -o out.wav && cat in.wav | denoise"
-    done = shell(line, folder, ["--band", "300-3400"])
+@pytest.mark.parametrize("options", [["--band", "300-3400"], ["--noise-region", "2-"]])
+@pytest.mark.parametrize("source", ["in.wav", "in.flac"])
+def test_a_second_pass_works_in_a_pipe(folder, source, options):
+    soundfile.write(folder / "in.flac", samples_of(folder / "in.wav"), RATE)
+    done = shell(f"denoise in.wav -o out.wav && cat {source} | denoise", folder, options)
     assert np.array_equal(samples_of(io.BytesIO(done.stdout)), samples_of(folder / "out.wav"))
 
 

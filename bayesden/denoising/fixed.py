@@ -65,7 +65,7 @@ def whole_for_exact(stream: Stream) -> Stream:
 
 
 def shrink_fixed(task: Task, model: FixedModel, exact: bool) -> Shrinking:
-    """ŝ = μ + U·diag(g)·Uᴴ(x − μ). Gaps stay NaN."""
+    """ŝ = μ + U·diag(g)·Uᴴ(x − μ). Gaps stay NaN. If `exact`, the stream is `whole_for_exact`."""
     shrink = _shrink_exact if exact else _shrink_streamed
     if not task.stream.gaps:
         return shrink(task, model)
@@ -85,7 +85,7 @@ def _reopened(shrinking: Shrinking, missing: Block) -> Shrinking:
 
 
 def _shrink_exact(task: Task, model: FixedModel) -> Shrinking:
-    samples = whole_for_exact(task.stream).whole()
+    samples = task.stream.whole()
     length = samples.shape[1]
     signal, noise = model.energies(bin_frequencies(length, task.stream.rate))
     gain = wiener_gain(signal, noise, task.floor or 0)

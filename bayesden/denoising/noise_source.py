@@ -45,10 +45,7 @@ def given_noise(
         return Spectrum.white(recipe.noise_var), stream
     if recipe.noise_region:
         source = stream
-        if not stream.replayable and reads_far_ahead(recipe, stream):
-            # Only --exact gets here, and it holds the whole signal anyway.
-            source = stream = Stream.of_array(stream.whole(), stream.rate)
-        elif not stream.replayable:
+        if not stream.replayable:
             last = max(region.end or 0 for region in recipe.noise_region)
             head, stream = stream.peek(round(last * stream.rate) + 1)
             source = Stream.of_array(head, stream.rate)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +16,6 @@ from bayesden.recipe import Recipe
 from bayesden.spectral.bins import mean_square
 from bayesden.spectral.profile import Profile
 from bayesden.spectral.signal import LINKED_NAME, Signal
-from bayesden.spectral.spool import replayable
 from bayesden.spectral.stream import Stream, joined
 
 if TYPE_CHECKING:
@@ -38,7 +37,10 @@ class Sides(NamedTuple):
 
 
 class Denoising:
-    """One signal on its way through. `outcome` is there once its blocks have been read."""
+    """One signal on its way through. `outcome` is there once its blocks have been read.
+
+    Its stream must be replayable if it `needs_second_pass`.
+    """
 
     outcome: Outcome
 
@@ -71,15 +73,9 @@ class Denoising:
 
     def pairs(self, with_input: bool = True) -> Iterator[tuple[Block, Block]]:
         """Blocks of the input, each with the same frames of the output."""
-        recipe = self.recipe
-        untouched = recipe.gain_floor == 1
-        with ExitStack() as cleanup:
-            stream = self.signal.stream
-            if _needs_second_pass(recipe, stream):
-                stream = replayable(stream, cleanup)
-            echo = _Echo(stream) if with_input or untouched else None
-            shrinking = self._stages(echo.stream if echo else stream)
-            cleanup.callback(shrinking.close)
+        untouched, stream = self.recipe.gain_floor == 1, self.signal.stream
+        echo = _Echo(stream) if with_input or untouched else None
+        with closing(self._stages(echo.stream if echo else stream)) as shrinking:
             while True:
                 try:
                     clean = next(shrinking)
@@ -103,6 +99,10 @@ class Denoising:
             cleaned, hum = remove_hum(stream, mains, self._threads)
             stream = Stream.of_array(cleaned.whole(), stream.rate) if stream.gaps else cleaned
 
+        if recipe.exact:
+            from bayesden.denoising.fixed import whole_for_exact
+
+            stream = whole_for_exact(stream)
         signal = replace(self.signal, stream=stream)
         noise, stream = given_noise(signal, recipe, self._sides.noise, self.linked)
         task = Task(
@@ -150,8 +150,8 @@ class Denoising:
                 return shrink_series(task)
 
 
-def _needs_second_pass(recipe: Recipe, stream: Stream) -> bool:
-    if stream.replayable or recipe.exact:
+def needs_second_pass(recipe: Recipe, stream: Stream) -> bool:
+    if recipe.exact:
         return False
     if reads_far_ahead(recipe, stream):
         return True

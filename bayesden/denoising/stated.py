@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayesden.arrays import Block, Floats
-from bayesden.denoising.fixed import FixedModel, shrink_fixed, whole_for_exact
+from bayesden.denoising.fixed import FixedModel, shrink_fixed
 from bayesden.denoising.task import Shrinking, Task
 from bayesden.errors import BayesdenError
 from bayesden.noise.quiet import Excerpts, QuietEnd, quiet_end
@@ -53,8 +53,7 @@ def shrink_stated(task: Task, signal: Signal, recipe: Recipe, curve: Spectrum | 
         transition = prior.transition
 
     if recipe.exact:
-        stream = whole_for_exact(task.stream)
-        head = stream.whole()
+        head, stream = task.stream.whole(), task.stream
     else:
         head, stream = look_ahead(task.stream, signal.is_audio)
     if isinstance(prior, BandPrior):

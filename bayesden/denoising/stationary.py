@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesden.arrays import Block, Floats
-from bayesden.denoising.fixed import FixedModel, shrink_fixed, whole_for_exact
+from bayesden.denoising.fixed import FixedModel, shrink_fixed
 from bayesden.denoising.task import Shrinking, Task
 from bayesden.priors.stationary import stationary_energies, stationary_risk
 from bayesden.spectral.average import mean_energies
@@ -25,8 +25,7 @@ _FEWEST_LENGTHS = 3
 
 def shrink_stationary(task: Task, exact: bool, audio: bool) -> Shrinking:
     """`task.stream` is read twice."""
-    stream = whole_for_exact(task.stream) if exact else task.stream
-    head, stream = look_ahead(stream, audio)
+    head, stream = look_ahead(task.stream, audio)
     mean = offset_of(head) if task.mean is None else np.full(stream.channels, task.mean)
     longest = _AUDIO_FRAME_SECONDS * stream.rate if audio else _LONGEST_FRAME
     length = fast_length(min(longest, head.shape[1] / _FEWEST_LENGTHS))

@@ -13,8 +13,8 @@ from typing import BinaryIO
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.outputs import temporary_copy, writing
 
-# Tables are held in memory, at several times their size on disk.
-MAX_TABLE_BYTES = 2 << 30
+# Tables are held in memory, with offsets of 32 bits into their text and one more line end.
+MAX_TABLE_BYTES = 2**31 - 2
 
 _HEAD_BYTES = 512
 # The most that Linux grants any user. A large pipe lets both of its ends work in long runs.
@@ -85,10 +85,9 @@ class Input:
             self._held_from += count
 
     def read_all(self) -> bytes:
-        if (self.size or 0) > MAX_TABLE_BYTES or self.read(MAX_TABLE_BYTES, 1):
-            limit = f"is larger than the {MAX_TABLE_BYTES >> 30} GiB that a table may be"
-            raise BayesdenError(limit, "split it into shorter tables", self.name)
-        data = self.read(0, MAX_TABLE_BYTES)
+        check_table_size(self.size or 0, self.name)
+        data = self.read(0, MAX_TABLE_BYTES + 1)
+        check_table_size(len(data), self.name)
         self.release(len(data))
         return data
 
@@ -129,6 +128,12 @@ def read_text_input(path: str, problem: str, remedy: str) -> tuple[bytes, str]:
         if source.is_audio:
             raise BayesdenError(problem, remedy, source.name)
         return source.read_all(), source.name
+
+
+def check_table_size(size: int, name: str = "") -> None:
+    if size > MAX_TABLE_BYTES:
+        problem = "is larger than the 2 GiB that a table may be"
+        raise BayesdenError(problem, "split it into shorter tables", name)
 
 
 def widen_pipe(file: BinaryIO) -> None:

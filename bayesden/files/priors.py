@@ -50,7 +50,8 @@ def _curve(frequencies: Floats, energies: Floats, name: str) -> Spectrum:
 
 
 def _table_columns(data: bytes, name: str) -> tuple[list[str], Floats, Floats]:
-    from bayesden.files.table import read_table, spreadsheet_text
+    from bayesden.files.table.plain import spreadsheet_text
+    from bayesden.files.table.reader import read_table
 
     table = read_table(data, name)
     frequencies, energies = (table.numbers(table.find(column)) for column in _COLUMNS)

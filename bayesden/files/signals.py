@@ -1,6 +1,6 @@
 """Audio and tables behind one face."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +12,7 @@ from bayesden.spectral.stream import Stream
 
 if TYPE_CHECKING:
     from bayesden.files.audio import AudioInput
-    from bayesden.files.table import Signals
+    from bayesden.files.table.signals import Signals
 
 
 class SignalFile(NamedTuple):
@@ -44,14 +44,26 @@ class SignalFile(NamedTuple):
 
 
 @contextmanager
-def open_signal(path: str, recipe: Recipe, spool: bool = False) -> Iterator[SignalFile]:
-    """Errors raised inside that name no file get this one's name."""
+def open_signal(
+    path: str,
+    recipe: Recipe,
+    spool: bool = False,
+    read_twice: Callable[[Recipe, Stream], bool] = lambda *_: False,
+) -> Iterator[SignalFile]:
+    """Errors raised inside that name no file get this one's name.
+
+    A pipe is kept in a file if told to `spool`, or if its stream turns out to be `read_twice`.
+    """
     with ExitStack() as cleanup:
         source = cleanup.enter_context(open_input(path))
         if spool:
             source.spool()
         with naming(source.name):
-            yield _audio(source, recipe, cleanup) if source.is_audio else _table(source, recipe)
+            opened = _audio(source, recipe, cleanup) if source.is_audio else _table(source, recipe)
+            if not opened.signal.stream.replayable and read_twice(recipe, opened.signal.stream):
+                source.spool()
+                opened = _audio(source, recipe, cleanup)
+            yield opened
 
 
 def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
@@ -62,7 +74,8 @@ def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
 
 
 def _table(source: Input, recipe: Recipe) -> SignalFile:
-    from bayesden.files.table import find_signals, read_table
+    from bayesden.files.table.reader import read_table
+    from bayesden.files.table.signals import find_signals
 
     table = read_table(
         source.read_all(),

@@ -12,7 +12,7 @@ from bayesden.files.signals import SignalFile
 from bayesden.spectral.stream import joined
 
 if TYPE_CHECKING:
-    from bayesden.files.table import Signals
+    from bayesden.files.table.signals import Signals
 
 
 class Sink(Protocol):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from bayesden.denoising.pipeline import Denoising, Sides
+from bayesden.denoising.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.errors import BayesdenError, UsageError, flag
 from bayesden.files.outputs import Outputs, display_name, is_regular_target, writing
 from bayesden.files.signals import SignalFile, open_signal
@@ -60,7 +60,7 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
     # A pipe can be hashed for the recipe only if it is kept.
     with (
         Outputs(job.force) as outputs,
-        open_signal(job.input, recipe, spool=bool(targets.recipe)) as opened,
+        open_signal(job.input, recipe, bool(targets.recipe), needs_second_pass) as opened,
     ):
         _check_fit(opened, job)
         linked = bool(opened.audio) and recipe.channels != "independent"

@@ -11,7 +11,8 @@ from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError, flag
 from bayesden.files.inputs import read_text_input
 from bayesden.files.outputs import Outputs, check_outputs
-from bayesden.files.table import Table, read_table, write_columns
+from bayesden.files.table.plain import write_columns
+from bayesden.files.table.reader import Table, read_table
 from bayesden.regression.fitting import fit_with
 from bayesden.regression.model import ROW_NUMBER
 from bayesden.regression.result import Fit

@@ -1,12 +1,13 @@
 """Fixed gains over a stream: the response, the ends, and independence from how it is cut up."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import bayesden
-from bayesden.denoising.pipeline import Denoising, Sides
+from bayesden.denoising.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.recipe import Recipe
 from bayesden.spectral.signal import Signal
 from bayesden.spectral.stream import Stream
@@ -99,9 +100,18 @@ def test_the_offset_is_kept_only_with_zero_hertz(rng, band, offset, exact):
 
 
 def cut_up(samples, rate, size):
-    """As a pipe gives it: once, and with no length."""
-    blocks = (samples[:, at : at + size] for at in range(0, samples.shape[1], size))
-    return Stream(rate, len(samples), None, samples.dtype, lambda: blocks, replayable=False)
+    def blocks():
+        return (samples[:, at : at + size] for at in range(0, samples.shape[1], size))
+
+    return Stream(rate, len(samples), None, samples.dtype, blocks)
+
+
+def through_a_pipe(stream, settings, threads=1):
+    """Unless the denoiser asks for a second pass, one fails."""
+    recipe = Recipe.of(settings)
+    if not needs_second_pass(recipe, stream):
+        stream = replace(stream, blocks=[stream.blocks()].pop, replayable=False)
+    return Denoising(Signal.sampled(stream), recipe, Sides(), True, threads).pairs()
 
 
 @pytest.mark.parametrize(
@@ -122,8 +132,7 @@ def test_blocks_threads_and_pipes_change_no_bit(rng, settings):
     )
     whole = bayesden.denoise(samples.T, 8000, jobs=1, **settings).signal.T
     for size, threads in ((997, 1), (70_001, 3)):
-        signal = Signal.sampled(cut_up(samples, 8000, size))
-        pairs = list(Denoising(signal, Recipe.of(settings), Sides(), True, threads).pairs())
+        pairs = list(through_a_pipe(cut_up(samples, 8000, size), settings, threads))
         assert np.array_equal(np.hstack([original for original, _ in pairs]), samples)
         assert np.array_equal(np.hstack([clean for _, clean in pairs]).astype("f"), whole)
 
@@ -133,11 +142,9 @@ def test_memory_does_not_grow_with_length(rng, settings):
     block = rng.standard_normal((1, 1 << 16), np.float32)
 
     def peak(count):
-        stream = Stream(
-            16000, 1, None, block.dtype, lambda: (block + 0 for _ in range(count)), False
-        )
+        stream = Stream(16000, 1, None, block.dtype, lambda: (block + 0 for _ in range(count)))
         tracemalloc.start()
-        for _ in Denoising(Signal.sampled(stream), Recipe.of(settings), Sides(), True).pairs():
+        for _ in through_a_pipe(stream, settings):
             pass
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import charset_normalizer
 
 from bayesden.errors import BayesdenError, UsageError
-
-# Offsets into the text are held in 32 bits.
-MAX_BYTES = 2**31 - 2
+from bayesden.files.inputs import check_table_size
 
 _BYTE_ORDERS = {
     "utf-16": (codecs.BOM_UTF16_BE, "utf-16-be", "utf-16-le"),
@@ -31,7 +29,6 @@ class Text:
 
 
 def decode(data: bytes, encoding: str | None) -> Text:
-    _check_size(data)
     vouched = encoding is None
     if encoding is None:
         match = charset_normalizer.from_bytes(
@@ -55,7 +52,8 @@ def decode(data: bytes, encoding: str | None) -> Text:
     except UnicodeError as error:
         place = f" at byte {error.start}" if isinstance(error, UnicodeDecodeError) else ""
         raise BayesdenError(f"not {encoding} text{place}", "give its --encoding") from None
-    _check_size(body)
+    # In UTF-8 it may have grown.
+    check_table_size(len(body))
     mark = "\ufeff".encode(codec) if body.startswith(codecs.BOM_UTF8) else b""
     body = body.removeprefix(codecs.BOM_UTF8)
     unfinished = not body.endswith((b"\n", b"\r"))
@@ -69,10 +67,3 @@ def _exact_codec(encoding: str, data: bytes) -> str:
         return name
     big_mark, big, little = _BYTE_ORDERS[name]
     return big if data.startswith(big_mark) else little
-
-
-def _check_size(data: bytes) -> None:
-    if len(data) > MAX_BYTES:
-        raise BayesdenError(
-            f"a table of {len(data):,} bytes is over the limit of 2 GiB", "split the file"
-        )

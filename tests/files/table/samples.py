@@ -4,7 +4,8 @@ import io
 
 import numpy as np
 
-from bayesden.files.table import find_signals, read_table
+from bayesden.files.table.reader import read_table
+from bayesden.files.table.signals import find_signals
 
 ROWS = 60
 A, B = np.random.default_rng(1).normal([[0], [20]], 3, (2, ROWS)).round(4)

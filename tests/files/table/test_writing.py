@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from bayesden.files.table import spreadsheet_text, write_columns
+from bayesden.files.table.plain import spreadsheet_text, write_columns
 from tests.files.table.samples import signals_of, table_of, written
 
 
@@ -93,7 +93,7 @@ def test_formulas_stay_text(text):
 
 
 def test_writing_a_report_does_not_import_the_reader():
-    script = "import sys; from bayesden.files.table import write_columns; print(*sys.modules)"
+    script = "import sys, bayesden.files.table.plain; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "bayesden.files.table.plain" in modules
     assert not {"bayesden.files.table.reader", "charset_normalizer"} & set(modules)
