@@ -10,6 +10,7 @@ from scipy.ndimage import uniform_filter
 from scipy.signal import resample_poly
 
 from bayesden.gaussian.shrinkage import wiener_gain
+from bayesden.spectral.bins import bin_energies
 from training.sound import RATE, analyse, scale_bins, unit_power
 
 SUFFIXES = {".wav", ".flac", ".ogg"}
@@ -57,7 +58,7 @@ def _read(path):
 
 
 def _is_clean(voice):
-    frames = (np.abs(analyse(voice)[:, 3:]) ** 2).sum(axis=1)
+    frames = bin_energies(analyse(voice)[:, 3:]).sum(axis=1)
     return frames.mean() > LEAST_RANGE * np.percentile(frames, 5)
 
 

@@ -1,16 +1,17 @@
 """Frames, filters and rooms for 16 kHz training audio."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from bayesden.priors.speech.features import BINS
+from bayesden.priors.speech.prior import FRAME_SECONDS
+from bayesden.spectral.bins import bin_energies
+from bayesden.spectral.frames import Frames
 
 RATE = 16000
-FRAME = 512
-HOP = FRAME // 2
-WINDOW = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME).astype(np.float32)
-HERTZ = np.arange(BINS) * RATE / FRAME
+FRAMING = Frames.lasting(FRAME_SECONDS, RATE)
+HOP = FRAMING.hop
+HERTZ = FRAMING.frequencies[:BINS]
 
 # Every voice and noise is made this long, about 4 s, and cropped when it is mixed.
 SAMPLES = 1 << 16
@@ -22,15 +23,14 @@ _RIPPLES = np.cos(np.outer(np.arange(1, 13), np.pi * (_OCTAVES - 3) / 8))
 
 
 def analyse(samples):
-    """(frames, FRAME // 2 + 1), of the whole frames only."""
-    return fft.rfft(sliding_window_view(samples, FRAME)[::HOP] * WINDOW, norm="ortho")
+    """(frames, bins), of the whole frames only."""
+    return FRAMING.analyse(samples[None])[0]
 
 
 def scale_bins(samples, gains_of):
     """`samples` with each bin scaled by `gains_of(energies)`."""
     spectra = analyse(np.pad(samples, (HOP, HOP + -len(samples) % HOP)))
-    frames = fft.irfft(spectra * gains_of(np.abs(spectra) ** 2), norm="ortho") * WINDOW
-    return (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()[: len(samples)]
+    return FRAMING.synthesise(spectra[None] * gains_of(bin_energies(spectra)))[0, : len(samples)]
 
 
 def amplitude(decibels):

@@ -19,7 +19,7 @@ from bayesden.priors.speech.network import Network
 from bayesden.priors.speech.treble import treble_shares, treble_widths
 from bayesden.spectral.frames import Frames
 
-# As in training. Where the rate rounds the length, bins move by a few per cent, as voices do.
+# Training uses it too. Where the rate rounds the length, bins move by a few per cent, as voices do.
 FRAME_SECONDS = 0.032
 LOWEST_RATE = 8000
 
