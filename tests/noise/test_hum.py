@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -6,6 +7,8 @@ import pytest
 from bayesden import denoise
 from bayesden.errors import BayesdenError
 from bayesden.noise.hum import remove_hum
+from bayesden.noise.hum.cells import Cells
+from bayesden.noise.hum.sums import moving_sum
 from bayesden.spectral.stream import Stream
 from tests.material import snr_db, tone
 from tests.series_material import heartbeat
@@ -29,7 +32,7 @@ def talk(rng, seconds):
 
 
 def dehum(samples, rate=RATE, mains=None):
-    stream, findings = remove_hum(Stream.of_array(np.atleast_2d(samples), rate), mains, 1)
+    stream, findings = remove_hum(Stream.of_array(np.atleast_2d(samples), rate), mains)
     return stream.whole().reshape(samples.shape), findings
 
 
@@ -140,13 +143,13 @@ def test_without_hum_nothing_is_touched(rng, kind):
     assert findings.describe() == "none found"
 
 
-def test_blocks_threads_and_replays_change_nothing(rng):
+def test_blocks_and_replays_change_nothing(rng):
     samples = (talk(rng, 40) + 0.3 * hum(40 * RATE, RATE)).astype(np.float32)[None]
     whole, first = dehum(samples)
     pieces = replace(
         Stream.of_array(samples, RATE), blocks=lambda: iter(np.array_split(samples, 37, axis=1))
     )
-    stream, findings = remove_hum(pieces, None, 3)
+    stream, findings = remove_hum(pieces, None)
     for _ in range(2):
         np.testing.assert_array_equal(stream.whole(), whole)
         assert findings == first
@@ -161,7 +164,7 @@ def test_it_looks_at_most_20_seconds_ahead(rng):
             yield rng.standard_normal((1, RATE))
 
     pipe = Stream(RATE, 1, None, np.dtype(float), seconds, replayable=False)
-    next(remove_hum(pipe, None, 1)[0].blocks())
+    next(remove_hum(pipe, None)[0].blocks())
     assert len(read) <= 20
 
 
@@ -181,3 +184,68 @@ def test_a_rate_too_low_for_the_mains(rng):
     result, findings = dehum(samples, 100)
     np.testing.assert_array_equal(result, samples)
     assert "too low" in findings.describe()
+
+
+@pytest.mark.parametrize(("rate", "top"), [(16000, 10), (44100, 30), (48000, 90), (1_000_000, 3)])
+def test_high_rates_go_through_cells(rng, rate, top):
+    count = 3 * rate
+    clean = tone(7030, rate, count) + 1e-4 * rng.standard_normal(count)
+    samples = clean + hum(count, rate, swing=0.01, orders=range(1, top + 1))
+    result, findings = dehum(samples.astype(np.float32), rate)
+    assert result.dtype == np.float32
+    assert findings.harmonics >= set(range(1, top + 1))
+    assert snr_db(clean, result) > 50
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 44100, 192000])
+@pytest.mark.parametrize("highest", [50, 600, 1320, 5000])
+def test_cells_hold_low_sinusoids_and_their_inner_products(rng, rate, highest):
+    cells = Cells.keeping(highest, rate)
+    frames = 20 * cells.length
+    at_nodes, whole = (
+        np.cos(2 * np.pi * highest / rate * times + 1)[None]
+        for times in (cells.times(frames), np.arange(frames))
+    )
+    np.testing.assert_allclose(cells.expand(at_nodes), whole, atol=5e-4)
+    samples = rng.standard_normal((1, frames))
+    wanted = pytest.approx(samples[0] @ whole[0], abs=5e-4 * frames**0.5)
+    assert cells.condense(samples)[0] @ at_nodes[0] == wanted
+
+
+@pytest.mark.parametrize(("reach", "times"), [(1, 2), (2, 1), (6, 1), (12, 1), (30, 2)])
+def test_moving_sums_keep_quiet_frames_beside_loud_ones(rng, reach, times):
+    values = (10.0 ** rng.uniform(-9, 9, (2, 3, 50))).astype(np.float32)
+    kernel = reduce(np.convolve, [np.ones(2 * reach + 1)] * times)
+    wanted = np.apply_along_axis(np.convolve, 2, values, kernel)[..., reach * times :][..., :50]
+    np.testing.assert_allclose(moving_sum(values, reach, times), wanted, rtol=1e-5)
+
+
+def test_a_backlog_on_disk_changes_nothing(rng, monkeypatch):
+    samples = 0.01 * rng.standard_normal(36 * 16000 + 77)
+    samples += hum(len(samples), 16000, swing=0.02, orders=range(1, 40))
+    in_memory, _ = dehum(samples, 16000)
+    monkeypatch.setattr("bayesden.noise.hum.backlog._MOST_BYTES", 400_000)
+    np.testing.assert_array_equal(dehum(samples, 16000)[0], in_memory)
+    monkeypatch.setattr("tempfile.tempdir", "no such folder")
+    with pytest.raises(BayesdenError, match="TMPDIR"):
+        dehum(samples, 16000)
+
+
+def test_a_change_of_mains_is_followed(rng):
+    clean = talk(rng, 60)
+    both = np.concatenate([hum(31 * RATE, RATE, 50), hum(29 * RATE, RATE, 60)])
+    result, _ = dehum(clean + 0.3 * both)
+    for part in (np.s_[: 28 * RATE], np.s_[42 * RATE :]):
+        assert snr_db(clean[part], result[part]) > 35
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_the_unit_does_not_matter(rng, scale):
+    samples = talk(rng, 6) + 0.3 * hum(6 * RATE, RATE)
+    np.testing.assert_allclose(dehum(samples * scale)[0] / scale, dehum(samples)[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("frames", [14 * RATE, 19 * RATE - 1, 19 * RATE, 19 * RATE + 1, 33 * RATE])
+def test_lengths_near_a_stretch(rng, frames):
+    clean = 0.01 * rng.standard_normal(frames)
+    assert np.abs(dehum(clean + hum(frames, RATE, swing=0.02))[0] - clean).max() < 0.02

@@ -1,18 +1,20 @@
-"""Between samples and the slowly turning complex amplitudes of a frequency's harmonics."""
+"""Between cells and the slowly turning complex amplitudes of a frequency's harmonics."""
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from bayesden.arrays import Block, Complexes, Floats, Integers
+from bayesden.noise.hum.cells import Cells
 
 # A sinusoid that is off its tooth leaks up to this share of its amplitude into the next ones.
 LEAKAGE = 0.01
+# `synthesise` interpolates by cubics, and so needs this many more frames before and after.
+MARGINS = (2, 3)
 # A harmonic this close to Nyquist, in Hz, cannot be told from its mirror image.
 _NYQUIST_MARGIN = 1.5
-# Bounds the design matrix at the rates of oscilloscopes, at the cost of the higher harmonics.
-_MOST_ENTRIES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -22,79 +24,94 @@ class Comb:
     An amplitude c in harmonic k stands for Re(c·exp(2πi·k·frequency·t)), t from the first sample.
     """
 
-    rate: float
+    cells: Cells
     frequency: float
+    # In samples, and a whole number of cells.
     hop: int
 
     @classmethod
-    def for_mains(cls, mains: float, rate: float) -> "Comb":
-        return cls(rate, mains, round(2 * rate / mains))
+    def for_mains(cls, mains: float, cells: Cells) -> "Comb":
+        return cls(cells, mains, round(2 * cells.rate / mains / cells.length) * cells.length)
 
     @property
     def frame_rate(self) -> float:
-        return self.rate / self.hop
+        return self.cells.rate / self.hop
 
-    def orders(self, most: int) -> Integers:
-        """1, 2, …: the harmonics that can be fitted."""
-        below_nyquist = int((self.rate / 2 - _NYQUIST_MARGIN) / self.frequency)
-        return np.arange(1, 1 + min(most, below_nyquist, max(1, _MOST_ENTRIES // (2 * self.hop))))
+    def harmonics(self, most: int) -> int:
+        """How many of the first `most` can be fitted."""
+        return min(most, int((self.cells.rate / 2 - _NYQUIST_MARGIN) / self.frequency))
 
-    def analyse(self, samples: Block, most: int) -> Complexes:
-        """(channels, harmonics, frames)."""
-        orders = self.orders(most)
-        hops = samples[:, : samples.shape[1] // self.hop * self.hop]
-        hops = hops.reshape(len(samples), -1, self.hop)
-        halves = hops @ _projector(self, len(orders)).astype(samples.dtype)
-        parts = halves[:, :-1, : 2 * len(orders)] + halves[:, 1:, 2 * len(orders) :]
-        local = parts.astype(float).view(complex).transpose(0, 2, 1)
-        return local * self._turns(orders, np.arange(local.shape[2]) * self.hop).conj()
+    def analyse(self, sums: Block, harmonics: int) -> tuple[Complexes, Floats]:
+        """(channels, harmonics, frames) in single precision, and each channel's unit for them.
+
+        `sums` are the cells' sums. The unit brings the largest amplitude to about 1.
+        """
+        size = self.cells.size(self.hop)
+        hops = sums[:, : sums.shape[1] // size * size].reshape(len(sums), -1, size)
+        halves = hops @ _projector(self, harmonics, sums.dtype)
+        parts = halves[:, :-1, : 2 * harmonics] + halves[:, 1:, 2 * harmonics :]
+        unit = np.maximum(np.abs(parts).max(axis=(1, 2), keepdims=True), np.finfo(sums.dtype).tiny)
+        parts /= unit
+        local = parts.astype(np.float32, copy=False).view(np.complex64).transpose(0, 2, 1)
+        turns = rotations(harmonics, -self._phase(np.arange(local.shape[2]) * self.hop))
+        return np.multiply(local, turns, order="C"), unit
 
     def response(self, offsets: Floats) -> Floats:
         """What `analyse` keeps of a sinusoid that lies `offsets` Hz from its harmonic."""
-        bins = 2 * offsets / self.frame_rate
-        return np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
+        bins = (2 * offsets / self.frame_rate).astype(np.float32)
+        return np.sinc(bins) / (1 - bins**2)
 
-    def synthesise(self, amplitudes: Complexes, orders: Integers, like: Block) -> Block:
-        """Interpolates by cubics. `amplitudes` has two more frames before and three after."""
+    def synthesise(self, amplitudes: Complexes, orders: Integers) -> Block:
+        """The values at the nodes. `amplitudes` is (channels, orders, frames), with `MARGINS`."""
         channels, _, frames = amplitudes.shape
-        turns = self._turns(orders, np.arange(frames - 3) * self.hop)
-        local = np.stack([amplitudes[..., at : at + frames - 3] * turns for at in range(4)], axis=1)
-        parts = np.ascontiguousarray(local.transpose(0, 3, 1, 2)).view(float).astype(like.dtype)
-        u = (np.arange(self.hop) + 0.5) / self.hop
+        hops = frames - 3
+        turns = rotations(orders[-1], self._phase(np.arange(hops) * self.hop))[orders - 1]
+        local = np.empty((channels, hops, 4, len(orders)), np.complex64)
+        for at in range(4):
+            local[:, :, at] = (amplitudes[..., at : at + hops] * turns).transpose(0, 2, 1)
+        times = self.cells.times(self.hop)
+        u = ((times + 0.5) / self.hop).astype(np.float32)
         lagrange = np.stack([
             -u * (u - 1) * (u - 2) / 6,
             (u + 1) * (u - 1) * (u - 2) / 2,
             -(u + 1) * u * (u - 2) / 2,
             (u + 1) * u * (u - 1) / 6,
         ])  # fmt: skip
-        shapes = lagrange[:, None] * self.sinusoids(orders, self.hop)
-        hops = parts.reshape(channels, frames - 3, -1) @ shapes.reshape(-1, self.hop).astype(
-            like.dtype
-        )
-        return hops.reshape(channels, -1)[:, : like.shape[1]]
+        shapes = lagrange[:, None] * _rows(rotations(orders[-1], self._phase(times))[orders - 1])
+        parts = local.view(np.float32).reshape(channels * hops, -1)
+        return (parts @ shapes.reshape(-1, len(times))).reshape(channels, -1)
 
-    def _turns(self, orders: Integers, times: Integers) -> Complexes:
-        return rotations(orders, 2 * np.pi * self.frequency / self.rate * times)
-
-    def sinusoids(self, orders: Integers, length: int) -> Floats:
-        """Rows of cos and −sin in turn, which an amplitude's real and imaginary parts multiply."""
-        turns = self._turns(orders, np.arange(length))
-        return np.stack([turns.real, -turns.imag], axis=1).reshape(-1, length)
+    def _phase(self, times: Floats | Integers) -> Floats:
+        return 2 * np.pi * self.frequency / self.cells.rate * times
 
 
-def rotations(orders: Integers, phase: Floats) -> Complexes:
-    """exp(i·k·phase) as (orders, times), by powers, which cost far less than sines."""
-    powers = np.broadcast_to(np.exp(1j * phase), (orders[-1], len(phase))).cumprod(axis=0)
-    return powers[orders - 1]
+def rotations(harmonics: int, phase: Floats, dtype: type = np.complex64) -> Complexes:
+    """exp(i·k·phase) as (k from 1, times), by powers, which cost far less than sines."""
+    powers: Complexes = np.empty((harmonics, len(phase)), dtype)
+    # Whole turns go first, so that the quick sines of single precision are exact enough.
+    angle = (phase - 2 * np.pi * np.rint(phase / (2 * np.pi))).astype(powers.real.dtype)
+    powers[0].real, powers[0].imag = np.cos(angle), np.sin(angle)
+    done = 1
+    while done < harmonics:
+        more = min(done, harmonics - done)
+        np.multiply(powers[:more], powers[done - 1], out=powers[done : done + more])
+        done += more
+    return powers
 
 
-@lru_cache(maxsize=4)
-def _projector(comb: Comb, count: int) -> Floats:
-    """Weighted least squares for a frame, as (hop, first half's columns and second half's)."""
-    length = 2 * comb.hop
-    time = (np.arange(length) + 0.5) / length
+def _rows(turns: Complexes) -> Floats:
+    """Rows of cos and −sin in turn, which an amplitude's real and imaginary parts multiply."""
+    return np.stack([turns.real, -turns.imag], axis=1).reshape(-1, turns.shape[1])
+
+
+@lru_cache(maxsize=8)
+def _projector(comb: Comb, harmonics: int, dtype: np.dtype[Any]) -> Floats:
+    """Weighted least squares for a frame, as (a hop's nodes, first half's columns and second's)."""
+    times = comb.cells.times(2 * comb.hop)
+    place = (times + 0.5) / (2 * comb.hop)
+    sinusoids = _rows(rotations(harmonics, comb._phase(times), np.complex128))
     # An offset and a slope are fitted too, so that a wandering baseline leaks into no harmonic.
-    design = np.vstack([comb.sinusoids(np.arange(1, count + 1), length), time**0, time - 0.5])
-    weighted = design * np.sin(np.pi * time) ** 2
-    rows = np.linalg.inv(weighted @ design.T)[:-2] @ weighted
-    return np.hstack([rows[:, : comb.hop].T, rows[:, comb.hop :].T])
+    design = np.vstack([sinusoids, place**0, place - 0.5])
+    weighted = design * np.sin(np.pi * place) ** 2
+    rows = np.linalg.inv(weighted @ comb.cells.sums_of(design).T)[:-2] @ weighted
+    return np.vstack(np.hsplit(rows, 2)).T.astype(dtype, order="C")

@@ -1,109 +1,127 @@
 """The hum in one stretch of a signal, if there is any that can be told from the signal itself."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Block, Complexes, Floats, Integers, Mask
-from bayesden.noise.hum.amplitudes import (
-    moving_amplitudes,
-)
-from bayesden.noise.hum.comb import LEAKAGE, Comb, rotations
-from bayesden.noise.hum.track import Track, refine, search
+from bayesden.noise.hum.amplitudes import moving_amplitudes
+from bayesden.noise.hum.cells import Cells
+from bayesden.noise.hum.comb import LEAKAGE, MARGINS, Comb, rotations
+from bayesden.noise.hum.search import search
+from bayesden.noise.hum.stretches import Stretch
+from bayesden.noise.hum.sums import quantile
+from bayesden.noise.hum.track import Lines, Track, refine
 from bayesden.noise.hum.verdict import is_hum
-from bayesden.spectral.gaps import bridge_gaps
+from bayesden.spectral.bins import bin_energies
 
-# The phase is followed on this many harmonics. More are then fitted, and many more if the top
-# third of those still holds hum.
-_TRACKED, _FITTED, _MOST_FITTED = 12, 24, 100
+# The phase is followed on this many harmonics. More are then fitted, and more again while two in
+# the top third of those hold hum.
+_TRACKED, FITTED, _MORE_FITTED = 12, 22, (48, 100)
 # A harmonic that strays this many Hz from its tooth of the comb cannot be rebuilt.
 _MOST_STRAY = 7.0
-# A frame is used if this share of its samples is present.
-_PRESENT_SHARE = 0.6
-_QUIET_SHARE = 0.1
+# A line's size is what it reaches in all but this share of the frames.
+_LOUD_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class Hum:
-    samples: Block
+class Hum(NamedTuple):
+    # The nominal frequency that it lies near.
+    mains: float
+    cells: Cells
+    # At the cells' nodes.
+    values: Block
     # The fundamental in Hz, in each frame in which the hum is on.
     frequencies: Floats
     orders: Integers
+    # Its power over the input's, in the channel where that is highest.
+    share: float
 
 
-def fit_hum(samples: Block, rate: float, candidates: tuple[float, ...]) -> Hum | None:
-    bridged = bridge_gaps(samples)
+def fit_hum(stretch: Stretch, candidates: Sequence[float]) -> Hum | None:
     leads = []
     for mains in candidates:
-        comb = Comb.for_mains(mains, rate)
-        usable = _usable(samples, comb, has_gaps=bridged is not samples)
-        lines, scale = _unit_lines(comb, bridged, _TRACKED)
-        lines *= _more_than_leakage(lines)
-        if found := search(lines, usable, comb.frame_rate):
-            leads.append((*found, comb, lines, scale, usable))
-    for _, rough, comb, lines, scale, usable in sorted(leads, key=lambda lead: -lead[0]):
-        track = refine(rough, lines, usable)
-        if track and is_hum(lines, usable, track, comb.frame_rate, _quiet(bridged, comb, scale)):
-            return _rebuild(bridged, comb, track, usable)
+        comb = Comb.for_mains(mains, stretch.cells)
+        values, unit = _analysed(stretch, comb, comb.harmonics(_TRACKED))
+        values[~_more_than_leakage(values)] = 0
+        lines = Lines.of(values, stretch.usable(comb.hop), comb.frame_rate)
+        if found := search(lines):
+            leads.append((*found, comb, lines, unit))
+    for _, rough, comb, lines, unit in sorted(leads, key=lambda lead: -lead[0]):
+        track = refine(rough, lines)
+        if track and is_hum(lines, track, stretch.quiet() / unit[:, 0, 0]):
+            return _rebuild(stretch, comb, track, lines.usable)
     return None
-
-
-def _usable(samples: Block, comb: Comb, has_gaps: bool) -> Mask:
-    if not has_gaps:
-        return np.ones((len(samples), 1, samples.shape[1] // comb.hop - 1), bool)
-    present = ~np.isnan(samples[:, : samples.shape[1] // comb.hop * comb.hop])
-    shares = present.reshape(len(samples), 1, -1, comb.hop).mean(axis=3)
-    return shares[..., 1:] + shares[..., :-1] >= 2 * _PRESENT_SHARE
 
 
 def _more_than_leakage(lines: Complexes) -> Mask:
     """Leakage turns with the line that it comes from, and would mislead the track."""
-    sizes = np.quantile(np.abs(lines), 1 - _QUIET_SHARE, axis=2)
+    sizes = quantile(np.abs(lines), 1 - _LOUD_SHARE)
     places = np.arange(lines.shape[1])
     leaked = sizes[:, None] * LEAKAGE / np.maximum(np.abs(places[:, None] - places), 1)
-    return (sizes > leaked.max(axis=2))[..., None]
+    return sizes > leaked.max(axis=2)
 
 
-def _quiet(samples: Block, comb: Comb, scale: Floats) -> Floats:
-    hops = samples[:, : samples.shape[1] // comb.hop * comb.hop].reshape(len(samples), -1, comb.hop)
-    swings = np.quantile(np.ptp(hops[:, ::3], axis=2), _QUIET_SHARE, axis=1) / 2
-    return np.divide(swings, scale[:, 0, 0], out=np.zeros(len(swings)), where=scale[:, 0, 0] > 0)
-
-
-def _unit_lines(comb: Comb, samples: Block, most: int) -> tuple[Complexes, Floats]:
-    lines = comb.analyse(samples, most)
-    scale = np.abs(lines).max(axis=(1, 2), keepdims=True)
+def _analysed(stretch: Stretch, comb: Comb, harmonics: int) -> tuple[Complexes, Floats]:
+    lines, unit = comb.analyse(stretch.sums(comb.cells), harmonics)
     # A constant channel leaves only rounding errors, which are as steady as any hum.
-    rounding = 64 * np.finfo(samples.dtype).eps * np.abs(samples[:, :: comb.hop]).max(axis=1)
-    audible = scale > rounding[:, None, None]
-    return np.divide(lines, scale, out=np.zeros_like(lines), where=audible), scale
+    rounding = 64 * np.finfo(unit.dtype).eps * np.abs(stretch.probes).max(axis=1)
+    lines[unit[:, 0, 0] <= rounding] = 0
+    return lines, unit
 
 
-def _rebuild(samples: Block, nominal: Comb, track: Track, usable: Mask) -> Hum | None:
+def _rebuild(stretch: Stretch, nominal: Comb, track: Track, usable: Mask) -> Hum | None:
     offsets = track.offsets(nominal.frame_rate)
     # Rounded, so that most stretches share one comb.
-    shift = round(float(np.median(offsets[track.on])) * 50) / 50
+    shift = round(float(quantile(offsets[track.on], 0.5)) * 50) / 50
     comb = replace(nominal, frequency=nominal.frequency + shift)
     phase = track.phase - 2 * np.pi * shift * np.arange(len(offsets)) / comb.frame_rate
-    stray = np.quantile(np.abs(offsets - shift)[track.on], 0.98)
-    within_reach = max(1, int(_MOST_STRAY / max(stray, 1e-3)))
-
-    for most in (_FITTED, _MOST_FITTED):
-        orders = comb.orders(min(most, within_reach))
-        if not len(orders):
-            return None
-        lines, scale = _unit_lines(comb, samples, len(orders))
-        strays = np.clip(orders[:, None] * (offsets - shift), -_MOST_STRAY, _MOST_STRAY)
-        still = lines * rotations(orders, -phase) / comb.response(strays)
-        amplitudes = moving_amplitudes(still, usable & track.on)
-        found = np.count_nonzero(amplitudes, axis=(0, 2)) > 0
-        if len(orders) < most or found[2 * most // 3 :].sum() < 2:
-            break
-    if not found.any():
+    stray = float(quantile(np.abs(offsets - shift)[track.on], 0.98))
+    within_reach = comb.harmonics(max(1, int(_MOST_STRAY / max(stray, 1e-3))))
+    if not within_reach:
         return None
 
-    margins = (2, 3)
-    amplitudes = np.pad(amplitudes[:, found] * scale * track.on, ((0, 0), (0, 0), margins), "edge")
-    amplitudes *= rotations(orders[found], np.pad(phase, margins, "reflect", reflect_type="odd"))
-    hum = comb.synthesise(amplitudes, orders[found], samples)
-    return Hum(hum, nominal.frequency + offsets[track.on], orders[found])
+    def fitted(comb: Comb, harmonics: int) -> tuple[Complexes, Floats]:
+        lines, unit = _analysed(stretch, comb, harmonics)
+        strays = np.outer(np.arange(1, harmonics + 1), offsets - shift)
+        kept = comb.response(strays.clip(-_MOST_STRAY, _MOST_STRAY))
+        lines *= rotations(harmonics, -phase) * (1 / kept)
+        return moving_amplitudes(lines, usable & track.on), unit
+
+    harmonics = min(FITTED, within_reach)
+    amplitudes, unit = fitted(comb, harmonics)
+    for more in _MORE_FITTED:
+        if harmonics == within_reach or (_orders(amplitudes) > 2 * harmonics // 3).sum() < 2:
+            break
+        harmonics = min(more, within_reach)
+        amplitudes, unit = fitted(_reaching(comb, harmonics), harmonics)
+    orders = _orders(amplitudes)
+    if not len(orders):
+        return None
+
+    amplitudes = amplitudes[:, orders - 1] * track.on
+    share = _share(amplitudes, stretch.probes / unit[:, 0])
+    frames = np.arange(-MARGINS[0], len(phase) + MARGINS[1])
+    phase = np.pad(phase, MARGINS, "reflect", reflect_type="odd")
+    amplitudes = amplitudes.take(frames, axis=2, mode="clip")
+    amplitudes *= rotations(orders[-1], phase)[orders - 1]
+    comb = _reaching(comb, orders[-1])
+    values = comb.synthesise(amplitudes, orders) * unit[:, 0]
+    frequencies = nominal.frequency + offsets[track.on]
+    return Hum(nominal.frequency, comb.cells, values, frequencies, orders, share)
+
+
+def _orders(amplitudes: Complexes) -> Integers:
+    return np.flatnonzero(amplitudes[..., 0].any(axis=0)) + 1
+
+
+def _reaching(comb: Comb, harmonics: int) -> Comb:
+    """With just the nodes that so many harmonics need."""
+    return replace(comb, cells=comb.cells.reaching(int(harmonics) * comb.frequency))
+
+
+def _share(amplitudes: Complexes, probes: Block) -> float:
+    powers = bin_energies(amplitudes).mean(axis=2).sum(axis=1) / 2
+    has_hum = powers > 0
+    return float((powers[has_hum] / np.maximum(probes[has_hum].var(axis=1), powers[has_hum])).max())

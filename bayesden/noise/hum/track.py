@@ -1,47 +1,60 @@
 """The phase of the mains, which all harmonics and channels share, and when the hum is on."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Complexes, Floats, Mask
 from bayesden.noise.hum.amplitudes import (
     FRAMES_PER_DEGREE,
     TINY,
-    Values,
-    moving_sum,
+    precisions,
     quiet_weights,
     steady_amplitudes,
     variances,
 )
 from bayesden.noise.hum.comb import rotations
+from bayesden.noise.hum.sums import moving_sum
 from bayesden.spectral.bins import bin_energies
 
-# The search looks at these offsets from the nominal frequency, in Hz, through windows of about
-# 1.4 s. It goes past where hum is accepted, so that a bass note is found for what it is.
-_OFFSETS = np.linspace(-1.3, 1.3, 105)
-_WINDOW, _WINDOW_STEP = 36, 12
-# The frequency is expected to move by this many Hz from one window to the next.
-_DRIFT = 0.06
-# A line adds to a window's score what it has beyond this; and none is more coherent than this.
-_CHANCE_SCORE, _MOST_COHERENT = 3.0, 0.97
-# Under this score in its best windows, a stretch is not worth fitting.
-_LEAST_SCORE = 2.0
-# At first the hum is taken to be on where the score is this share of its high values.
-_ON_SHARE = 0.2
+# A line's score over a second or so counts only as far as it is beyond this.
+CHANCE_SCORE = 3.0
+# How fast a line turns is seen from its means over this many frames each way, that far apart.
+_SLIP_REACH = 12
 # The phase is a sum of this many sines a frame, under priors of these strengths, in rad².
 _SINES_PER_FRAME, _PHASE_VARIANCES = 0.12, np.logspace(-4, 3, 8)
 # In each round the model is taken to be off by this share of its energy. Trusting it sooner
 # would fit the frames that it already fits ever better, and give up on the rest.
 _DOUBTS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-6)
+# The rounds end sooner if the doubt is lost in the noise, and the phase moves by less than this
+# share of one frame's variance.
+_SETTLED = 0.01
 # Log-likelihood that switching on or off costs, and the most that one frame can offer.
 _SWITCH_COST, _FRAME_LIMIT = 25.0, 6.0
 
 
-@dataclass(frozen=True)
-class Track:
+class Lines(NamedTuple):
+    """A comb's first harmonics, as (channels, harmonics, frames)."""
+
+    values: Complexes
+    usable: Mask
+    frame_rate: float
+    # These hold along any track: |values|², and each frame's precision if there is no hum.
+    energies: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, values: Complexes, usable: Mask, frame_rate: float) -> "Lines":
+        energies = bin_energies(values)
+        return cls(values, usable, frame_rate, energies, precisions(energies, usable))
+
+    def along(self, phase: Floats) -> Complexes:
+        """Turned back by the phase, so that hum that follows it stands still."""
+        return self.values * rotations(self.values.shape[1], -phase)
+
+
+class Track(NamedTuple):
     # For each frame: the fundamental's phase, less that of the comb's frequency.
     phase: Floats
     on: Mask
@@ -51,100 +64,60 @@ class Track:
         return np.gradient(self.phase) * frame_rate / (2 * np.pi)
 
 
-def refine(track: Track, lines: Complexes, usable: Mask) -> Track | None:
+def refine(track: Track, lines: Lines) -> Track | None:
     """Fits phase, amplitudes and variances in turn. None if no harmonic stays significant."""
-    weights: Floats = usable / variances(lines, usable)
-    orders = np.arange(1, lines.shape[1] + 1)
-    phase, on = track.phase, track.on
+    orders = np.arange(1, lines.values.shape[1] + 1, dtype=np.float32)[:, None]
+    (phase, on), usable = track, lines.usable
+    weights = lines.weights * on
     for _ in range(2):
-        phase = phase + _slip(lines * rotations(orders, -phase), weights * on)
-    weights = quiet_weights(lines * rotations(orders, -phase), usable & on, _DOUBTS[0])
+        phase = phase + _slip(lines.along(phase), weights)
+    still = lines.along(phase)
+    weights = quiet_weights(still, usable & on, weights, _DOUBTS[0])
+    without = variances(lines.energies, usable)
     for doubt in _DOUBTS:
-        still = lines * rotations(orders, -phase)
-        amplitudes, _ = steady_amplitudes(still, weights * on)
+        amplitudes, _ = steady_amplitudes(still, weights)
         if not amplitudes.any():
             return None
-        with_hum, without = variances(still - amplitudes, usable), variances(still, usable)
-        on = _on_or_off(still, amplitudes, np.minimum(with_hum, without), usable)
-        weights = usable / (with_hum + doubt * bin_energies(amplitudes))
-        leverage = 2 * orders[:, None] * weights * on / FRAMES_PER_DEGREE
-        pull = (leverage * (still * amplitudes.conj()).imag).sum(axis=(0, 1))
-        precision = (leverage * orders[:, None] * bin_energies(amplitudes)).sum(axis=(0, 1))
-        phase = _smooth_phase(phase * precision + pull, precision)
+        left, strengths = bin_energies(still - amplitudes), bin_energies(amplitudes)
+        with_hum = variances(left, usable)
+        on = _on_or_off(lines.energies, left, np.minimum(with_hum, without), usable)
+        weights = (usable & on).astype(np.float32) / (with_hum + doubt * strengths)
+        leverage = orders * (2 / FRAMES_PER_DEGREE)
+        pull = (weights * (still * (leverage * amplitudes.conj())).imag).sum(axis=(0, 1))
+        precision = (leverage * orders * strengths).ravel() @ weights.reshape(-1, len(phase))
+        before, phase = phase, _smooth_phase(phase * precision + pull, precision)
+        is_still = np.mean(precision * (phase - before) ** 2) < _SETTLED
+        if is_still and (doubt * strengths[..., 0] < with_hum.min(axis=2)).all():
+            break
+        still = lines.along(phase)
     return Track(phase, on) if on.any() else None
-
-
-def search(lines: Complexes, usable: Mask, frame_rate: float) -> tuple[float, Track] | None:
-    """The path through time and frequency along which the harmonics are most coherent; its score.
-
-    `lines` is (channels, harmonics from the first, frames).
-    """
-    weights = usable / variances(lines, usable)
-    _, harmonics, frames = lines.shape
-    window = min(_WINDOW, frames)
-
-    def windows(values: Values) -> Values:
-        return sliding_window_view(values, window, axis=-1)[..., ::_WINDOW_STEP, :]
-
-    scores = np.zeros((1, 1), np.float32)
-    for line, weight in zip(lines, weights, strict=True):
-        most = windows(weight).sum(axis=2) * windows(weight * bin_energies(line)).sum(axis=2)
-        scaled = windows(weight * line) / np.sqrt(most + TINY)[..., None]
-        sums = scaled.astype(np.complex64) @ _steering(harmonics, window, frame_rate)
-        fit = -np.log1p(-np.minimum(bin_energies(sums), _MOST_COHERENT))
-        degrees = window / FRAMES_PER_DEGREE
-        scores = scores + np.maximum(degrees * fit - _CHANCE_SCORE, 0).sum(axis=0)
-    if scores.max() < _LEAST_SCORE:
-        return None
-
-    path = _best_path(
-        scores * _WINDOW_STEP / _WINDOW, (_OFFSETS[:, None] - _OFFSETS) ** 2 / (2 * _DRIFT**2)
-    )
-    centres = np.arange(len(path)) * _WINDOW_STEP + window / 2
-    offsets = np.interp(np.arange(frames), centres, _OFFSETS[path])
-    along = np.interp(np.arange(frames), centres, scores[np.arange(len(path)), path])
-    on = along >= _ON_SHARE * np.quantile(along, 0.9)
-    return float(along.mean()), Track(2 * np.pi * np.cumsum(offsets) / frame_rate, on)
-
-
-@lru_cache(maxsize=4)
-def _steering(harmonics: int, window: int, frame_rate: float) -> Complexes:
-    cycles = np.arange(1, harmonics + 1)[:, None, None] * np.outer(np.arange(window), _OFFSETS)
-    return np.exp(-2j * np.pi * cycles / frame_rate).astype(np.complex64)
-
-
-def _best_path(scores: Floats, costs: Floats) -> list[int]:
-    """Viterbi, for `scores` as (times, states) and `costs` as (to, from)."""
-    totals, origins = scores[0], []
-    for score in scores[1:]:
-        arrivals = totals - costs
-        origins.append(arrivals.argmax(axis=1))
-        totals = arrivals.max(axis=1) + score
-    path = [int(totals.argmax())]
-    for origin in reversed(origins):
-        path.append(int(origin[path[-1]]))
-    return path[::-1]
 
 
 def _slip(still: Complexes, weights: Floats) -> Floats:
     """The phase that is left, from how fast the lines still turn, which never wraps round."""
-    reach, lag = _WINDOW // 3, _WINDOW // 6
-    if still.shape[2] <= 2 * lag:
-        return np.zeros(still.shape[2])
-    local = moving_sum(weights * still, reach) / np.sqrt(abs(moving_sum(weights, reach)) + TINY)
-    turns = local[..., 2 * lag :] * local[..., : -2 * lag].conj()
-    orders = np.arange(1, still.shape[1] + 1)[:, None]
-    trust = orders * np.maximum(np.abs(turns) / FRAMES_PER_DEGREE - _CHANCE_SCORE, 0)
-    speed = (trust * np.angle(turns)).sum(axis=(0, 1)) / ((trust * orders).sum(axis=(0, 1)) + 1)
-    return np.cumsum(np.pad(speed, lag, "edge")) / (2 * lag)
+    frames, step = still.shape[2], _SLIP_REACH // 2
+    if frames <= _SLIP_REACH:
+        return np.zeros(frames)
+    total = moving_sum(weights * still, _SLIP_REACH)[..., ::step]
+    precision = moving_sum(weights, _SLIP_REACH)[..., ::step]
+    local = total * (1 / np.sqrt(precision + TINY))
+    turns = local[..., 2:] * local[..., :-2].conj()
+    orders = np.arange(1, still.shape[1] + 1, dtype=np.float32)[:, None]
+    trust = orders * np.maximum(np.abs(turns) / FRAMES_PER_DEGREE - CHANCE_SCORE, 0)
+    angles = np.arctan2(turns.imag, turns.real, out=np.zeros_like(trust), where=trust > 0)
+    speed = (trust * angles).sum(axis=(0, 1)) / ((trust * orders).sum(axis=(0, 1)) + 1)
+    speed = np.interp(np.arange(frames), step * np.arange(1, len(speed) + 1), speed)
+    return np.cumsum(speed) / _SLIP_REACH
 
 
-def _on_or_off(still: Complexes, amplitudes: Complexes, variance: Floats, usable: Mask) -> Mask:
+def _on_or_off(energies: Floats, left: Floats, variance: Floats, usable: Mask) -> Mask:
+    """From the lines' energies, and what is `left` of them with the hum taken out."""
     # With heavy tails, a frame that neither state explains counts for little.
-    odds = np.log((bin_energies(still) + variance) / (bin_energies(still - amplitudes) + variance))
-    evidence = (odds * usable).sum(axis=(0, 1)).clip(-_FRAME_LIMIT, _FRAME_LIMIT)
-    if (np.minimum(evidence, 0).sum() > -_SWITCH_COST) and evidence.sum() > 0:
-        return np.ones(len(evidence), bool)
+    odds = np.log((energies + variance) / (left + variance)).sum(axis=1)
+    evidence = (odds * usable[:, 0]).sum(axis=0).clip(-_FRAME_LIMIT, _FRAME_LIMIT)
+    totals = np.cumsum(evidence)
+    if (np.maximum.accumulate(np.maximum(totals, 0)) - totals).max() < _SWITCH_COST:
+        return np.full(len(evidence), totals[-1] > 0)
     # Viterbi for two states needs only the lead of one over the other.
     leads, lead = [], 0.0
     for gained in evidence.tolist():
@@ -159,15 +132,30 @@ def _on_or_off(still: Complexes, amplitudes: Complexes, variance: Floats, usable
 
 def _smooth_phase(weighted: Floats, precision: Floats) -> Floats:
     """The posterior mean for a frequency that wanders, with the likeliest amount of wandering."""
-    time = (np.arange(len(precision)) + 0.5) / len(precision)
-    sines = np.arange(1, 2 + int(_SINES_PER_FRAME * len(time)))
+    design, penalties = _phase_model(len(precision))
+    size = len(design)
+    scaled = design * np.sqrt(precision, dtype=float)
+    gram, projection = scaled @ scaled.T, design @ weighted
+    # With the projection as a last row, one factor gives both terms of each prior's evidence.
+    systems = np.empty((len(penalties), size + 1, size + 1))
+    systems[:, :size, :size] = gram
+    systems[:, size, :size], systems[:, size, size] = projection, 1e300
+    diagonal = np.arange(size)
+    # The loading keeps rounding from making a system indefinite where the hum is long off.
+    systems[:, diagonal, diagonal] += penalties + 1e-13 * gram.diagonal()
+    factors = np.linalg.cholesky(systems)
+    spread = np.log(factors[:, diagonal, diagonal] ** 2 / penalties).sum(axis=1)
+    best = ((factors[:, size, :size] ** 2).sum(axis=1) - spread).argmax()
+    return np.linalg.solve(systems[best, :size, :size], projection) @ design
+
+
+@lru_cache(maxsize=4)
+def _phase_model(frames: int) -> tuple[Floats, Floats]:
+    """The design's rows, and for each prior the precision of their coefficients."""
+    time = (np.arange(frames) + 0.5) / frames
+    sines = np.arange(1, 2 + int(_SINES_PER_FRAME * frames))
     design = np.vstack([time**0, time, np.sin(np.pi * sines[:, None] * time)])
     # The offset and the slope are all but free.
-    spreads = np.ones((len(_PHASE_VARIANCES), len(design))) * 1e3
-    spreads[:, 2:] = np.sqrt(_PHASE_VARIANCES[:, None] / sines**5)
-    information = (design * precision) @ design.T * spreads[:, None] * spreads[..., None]
-    information += np.eye(len(design))
-    projections = design @ weighted * spreads
-    solutions = np.linalg.solve(information, projections[..., None])[..., 0]
-    evidence = (solutions * projections).sum(axis=1) - np.linalg.slogdet(information)[1]
-    return (solutions * spreads)[evidence.argmax()] @ design
+    penalties = np.full((len(_PHASE_VARIANCES), len(design)), 1e-6)
+    penalties[:, 2:] = sines**5 / _PHASE_VARIANCES[:, None]
+    return design, penalties

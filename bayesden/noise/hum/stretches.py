@@ -1,0 +1,124 @@
+"""A stream cut into overlapping stretches, with what the fit needs of each in a small form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Block, Floats, Mask
+from bayesden.noise.hum.backlog import Backlog
+from bayesden.noise.hum.cells import Cells
+from bayesden.noise.hum.sums import quantile
+from bayesden.noise.hum.verdict import SHORTEST_SECONDS
+from bayesden.spectral.stream import Stream, segments
+
+# Hum that starts too late in one stretch to be believed lies wholly in the next.
+_STEP_SECONDS, _OVERLAP_SECONDS = 14.0, SHORTEST_SECONDS + 1
+# A piece lasts a second, or a fraction of it that has at most this many samples, for the cache.
+_PIECE_SAMPLES = 1 << 17
+# The swing of the samples is taken over runs of two periods, one run in so many.
+_RUN_SECONDS, _RUN_EVERY = 0.04, 5
+_QUIET_SHARE = 0.1
+# A frame is used if this share of its samples is present.
+_PRESENT_SHARE = 0.6
+# Shares of a piece at which its level is probed, scattered so as not to keep step with any tone.
+# The pieces take the rows in turn.
+_PROBES = np.sort((np.arange(1 << 13) ** 3 * np.sqrt(2) % 1).reshape(-1, 512))
+
+
+class Layout(NamedTuple):
+    """In samples. The step and the overlap are whole pieces, and a piece is whole cells."""
+
+    piece: int
+    step: int
+    overlap: int
+
+    @classmethod
+    def of(cls, cells: Cells, channels: int) -> "Layout":
+        parts = min(-(-cells.rate * channels // _PIECE_SAMPLES), 1 / _RUN_SECONDS)
+        piece = cells.length * round(cells.rate / parts / cells.length)
+        counts = (round(time * cells.rate / piece) for time in (_STEP_SECONDS, _OVERLAP_SECONDS))
+        return cls(piece, *(piece * count for count in counts))
+
+
+class _Digest(NamedTuple):
+    """Of one piece."""
+
+    frames: int
+    sums: Block
+    swings: Floats
+    probes: Block
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Its samples are those in the `backlog`. The `cells` keep the harmonics of most hum."""
+
+    cells: Cells
+    backlog: Backlog
+    digests: list[_Digest]
+    # Where a table had no value.
+    missing: Mask | None
+
+    @cached_property
+    def frames(self) -> int:
+        return sum(digest.frames for digest in self.digests)
+
+    def sums(self, cells: Cells) -> Block:
+        if cells == self.cells:
+            return self._sums
+        return np.hstack([cells.condense(piece) for piece in self.backlog])
+
+    @cached_property
+    def _sums(self) -> Block:
+        return np.hstack([digest.sums for digest in self.digests])
+
+    @cached_property
+    def probes(self) -> Block:
+        """A few thousand of the samples."""
+        return np.hstack([digest.probes for digest in self.digests])
+
+    def quiet(self) -> Floats:
+        """Each channel's amplitude in its quiet moments."""
+        return quantile(np.hstack([digest.swings for digest in self.digests]), _QUIET_SHARE) / 2
+
+    def usable(self, hop: int) -> Mask:
+        """(channels or 1, 1, frames), for half-overlapping frames."""
+        hops = self.frames // hop
+        if self.missing is None:
+            return np.ones((1, 1, hops - 1), bool)
+        shares = 1 - self.missing[:, : hops * hop].reshape(-1, 1, hops, hop).mean(axis=3)
+        return shares[..., 1:] + shares[..., :-1] >= 2 * _PRESENT_SHARE
+
+
+def stretches(
+    stream: Stream, missing: Mask | None, cells: Cells, layout: Layout, backlog: Backlog
+) -> Iterator[Stretch]:
+    """Fills the backlog, of which the caller takes a step after each stretch."""
+    digests: list[_Digest] = []
+    start, is_new = 0, False
+
+    def stretch() -> Stretch:
+        return Stretch(cells, backlog, digests, None if missing is None else missing[:, start:])
+
+    for piece, probes in zip(segments(stream.blocks(), layout.piece), cycle(_PROBES)):
+        backlog.append(piece)
+        digests.append(_digest(piece, cells, probes))
+        is_new = True
+        if len(digests) * layout.piece == layout.step + layout.overlap:
+            yield stretch()
+            digests = digests[layout.step // layout.piece :]
+            start, is_new = start + layout.step, False
+    if is_new:
+        yield stretch()
+
+
+def _digest(piece: Block, cells: Cells, probes: Floats) -> _Digest:
+    channels, frames = piece.shape
+    run = min(round(_RUN_SECONDS * cells.rate), frames)
+    runs = piece[:, : frames // run * run].reshape(channels, -1, run)[:, ::_RUN_EVERY]
+    probed = piece.take((probes * frames).astype(int), axis=1)
+    return _Digest(frames, cells.condense(piece), runs.max(axis=2) - runs.min(axis=2), probed)
