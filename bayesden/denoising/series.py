@@ -12,7 +12,6 @@ from bayesden.spectral.average import mean_energies
 from bayesden.spectral.bins import bin_frequencies, fast_length, mean_square
 from bayesden.spectral.gains import AppliedGains
 from bayesden.spectral.gaps import bridge_gaps
-from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.stream import Stream
 
 _LONGEST_REPORT = 1024
@@ -79,8 +78,7 @@ def _noise(task: Task, samples: Floats) -> tuple[Floats, Floats]:
     """The standard deviation of each sample, and each column's autocorrelation."""
     columns, count = samples.shape
     if task.noise is None:
-        rows = samples.astype(float, copy=False)
-        return np.stack(list(ordered_map(series_noise, rows, task.threads))), np.ones((columns, 1))
+        return series_noise(samples, task.threads), np.ones((columns, 1))
     lags = 1 if len(task.noise.frequencies) == 1 else fast_length(min(count, _MOST_LAGS))
     moments = np.fft.irfft(task.noise.at(bin_frequencies(2 * lags, task.stream.rate)))[:, :lags]
     variance = moments[:, :1]
