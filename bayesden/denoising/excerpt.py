@@ -91,8 +91,7 @@ class ExcerptShrinker(NamedTuple):
             signal = signal[:, excerpt.own]
             noise = noise[:, excerpt.own] if noise.shape[1] > 1 else noise
             gain = wiener_gain(signal, noise, prior.floor if task.floor is None else task.floor)
-            unit = SteadyNoise(unit.energies / loudness, unit.changes)
-            means[:] = self._in_bins(_means(signal, noise, gain, unit, excerpt.own))
+            means[:] = self._in_bins(_means(signal, noise, gain, unit, excerpt.own, loudness))
             own = spectra[:, excerpt.own]
             # Complex, because numpy would otherwise cast it again for every channel.
             own *= self._in_bins(gain.astype(spectra.dtype))
@@ -141,23 +140,28 @@ def _observed(spectra: Complexes, linked: bool) -> Floats:
     return energies.astype(np.float32, copy=False)
 
 
-def _means(signal: Floats, noise: Floats, gain: Floats, unit: SteadyNoise, own: slice) -> Floats:
+def _means(
+    signal: Floats, noise: Floats, gain: Floats, unit: SteadyNoise, own: slice, loudness: Floats
+) -> Floats:
     """Over the `own` frames, in the order of `AppliedGains` and in the stream's own units."""
     # (spells, 1, 1, frames): 1 where a frame lies in a spell. A product with it is a fast sum.
     spell_of_frame = np.searchsorted(unit.changes, np.arange(own.start, own.stop), side="right")
     within = np.eye(len(unit.changes) + 1, dtype=gain.dtype)[:, None, None, spell_of_frame]
-    units = unit.energies.swapaxes(0, 1)[:, :, None]
+    energies = unit.energies.swapaxes(0, 1)[:, :, None]
+    signal_units = energies / loudness
+    # The least noise only stands in for none.
+    noise_units = signal_units * (energies > LEAST_NOISE)
 
-    def mean(values: Floats, weights: Floats) -> Floats:
+    def mean(values: Floats, weights: Floats, units: Floats) -> Floats:
         sums = weights @ values if values.shape[1] > 1 else weights.sum(-1, keepdims=True) * values
         return (sums * units).sum(axis=0)[:, 0] / weights.shape[-1]
 
     some = np.s_[:, ::ERROR_EVERY]
     error = expected_error(gain[some], signal[some], noise[some])
     means = (
-        mean(signal, within),
-        mean(noise, within),
-        within.sum(axis=0)[0, 0] @ gain / gain.shape[1],
-        mean(error, within[..., ::ERROR_EVERY].copy()),
+        mean(signal, within, signal_units),
+        mean(noise, within, noise_units),
+        np.ones(gain.shape[1], gain.dtype) @ gain / gain.shape[1],
+        mean(error, within[..., ::ERROR_EVERY].copy(), noise_units),
     )
-    return np.array(np.broadcast_arrays(*means))
+    return np.array(means)

@@ -90,6 +90,21 @@ def test_a_given_noise_of_any_size_is_safe(noisy, variance):
     np.testing.assert_allclose(clean, noisy * (0.1 if variance > 1 else 1), atol=1e-6)
 
 
+def test_where_no_noise_is_found_none_is_reported(noisy):
+    too_short = noisy[:, : RATE // 10]
+    clean, applied = shrink(too_short)
+    np.testing.assert_allclose(clean, too_short, atol=1e-6)
+    assert applied.signal_energy.all()
+    assert not applied.noise_energy.any()
+    assert not applied.error.any()
+
+
+def test_the_report_weighs_each_floor_by_its_time(rng):
+    levels = np.repeat([0.01, 0.03], [40 * RATE, 80 * RATE])
+    _, applied = shrink((levels * rng.standard_normal((1, len(levels)))).astype(np.float32))
+    assert np.median(applied.noise_energy) == pytest.approx(np.mean(levels**2), rel=0.15)
+
+
 def test_the_offset_is_kept(noisy):
     np.testing.assert_allclose(shrink(noisy + 0.25)[0] - 0.25, shrink(noisy)[0], atol=1e-4)
 
