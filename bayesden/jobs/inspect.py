@@ -1,24 +1,28 @@
 """`inspect`: what one file holds, and how to clean it."""
 
 import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesden.denoising.pipeline import Denoising, Sides
+from bayesden.arrays import Block
+from bayesden.denoising.listening import Listening
+from bayesden.denoising.noise_source import reads_far_ahead
 from bayesden.errors import flag
 from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.jobs.cores import usable_cores
-from bayesden.noise.hum import remove_hum
+from bayesden.noise.hum import HumFindings, remove_hum
 from bayesden.notation import Band
 from bayesden.priors.standing import standing_bands
 from bayesden.recipe import Recipe
 from bayesden.reports.figure import check_plot
-from bayesden.reports.inspection import ChannelLevels, Inspection, StandingBand, draw_inspection
+from bayesden.reports.inspection import ChannelLevels, Inspection, StandingBand
 from bayesden.reports.summary import describe_signal
 from bayesden.reports.traces import Trace
 from bayesden.spectral.average import mean_energies, sine_window
@@ -29,6 +33,7 @@ from bayesden.spectral.signal import Signal, bridged
 
 # A series' spectrum is the mean of at least this many frames, of at most this length.
 _SERIES_FRAMES, _LONGEST_SERIES_FRAME = 8, 2048
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 @dataclass(frozen=True)
@@ -45,24 +50,22 @@ def inspect_file(
     if plot is not None:
         check_plot(plot)
     check_outputs([name for name in (plot, profile) if name is not None], [path], force)
-    with Outputs(force) as outputs, open_signal(path, recipe, spool=True) as opened:
+    with (
+        Outputs(force) as outputs,
+        open_signal(path, recipe, read_twice=reads_far_ahead) as opened,
+    ):
         signal, name, full_scale = opened.signal, opened.source.name, bool(opened.audio)
         trace = Trace(signal, full_scale) if plot else None
-        moments, noise, length = _listen(signal, recipe, trace)
-        hum_hz, hum, bands = _find_bands(signal, moments, noise, length)
-        levels = (moments.peak, np.sqrt(moments.variance), moments.mean)
-        variances = mean_square(noise.energies, length)
+        frames, channels, noise, findings, bands = _measure(signal, recipe, trace)
+        hum_hz = findings.frequency if findings.found else None
         inspection = Inspection(
             name,
             opened.description,
             signal.stream.rate if signal.timed else None,
-            moments.frames,
-            [
-                ChannelLevels(channel, *map(float, figures))
-                for channel, *figures in zip(signal.names, *levels, variances, strict=True)
-            ],
+            frames,
+            channels,
             hum_hz,
-            hum,
+            findings.describe(),
             bands,
             _command(path, opened, recipe, hum_hz, ()),
             _command(path, opened, recipe, hum_hz, bands) if bands else None,
@@ -74,43 +77,54 @@ def inspect_file(
             saved = Profile(noise, signal.names, signal.stream.rate, name, signal.timed)
             write_profile(outputs.open(profile), saved)
         if trace and plot:
+            from bayesden.reports.inspect_plot import draw_inspection
+
             draw_inspection(outputs.open(plot), plot, os.path.basename(name), trace, noise, bands)
-        extent = describe_signal(signal, moments.frames)
+        extent = describe_signal(signal, frames)
         lines = inspection.lines(extent, full_scale, signal.frequency_unit)
         return Inspected(inspection, lines, opened.warnings)
 
 
-def _listen(signal: Signal, recipe: Recipe, trace: Trace | None) -> tuple[Moments, Spectrum, int]:
-    """The levels, and the noise just as the default denoiser sees it, with its transform length."""
-    denoising = Denoising(signal, recipe, Sides(), linked=False, threads=usable_cores())
-    moments = Moments(signal.stream.channels)
-    for original, _ in denoising.pairs():
-        moments.add(original)
-        if trace:
-            trace.add(original)
-    gains = denoising.outcome.gains
-    frequencies = bin_frequencies(gains.length, signal.stream.rate)
-    return moments, Spectrum(frequencies, gains.noise_energy), gains.length
+class _Measured(NamedTuple):
+    frames: int
+    channels: list[ChannelLevels]
+    noise: Spectrum
+    hum: HumFindings
+    bands: list[StandingBand]
 
 
-def _find_bands(
-    signal: Signal, moments: Moments, noise: Spectrum, length: int
-) -> tuple[float | None, str, list[StandingBand]]:
-    """The hum's frequency and description, and the bands of what is left without it."""
-    stream, findings = bridged(signal.stream), None
+def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
+    """In one pass: the noise, the levels, the hum, and the bands of what is left without it."""
+    threads = usable_cores()
+    listening = Listening(signal, recipe, threads)
+    moments, peaks = Moments(len(signal.names)), np.zeros(len(signal.names))
+
+    def watched() -> Iterator[Block]:
+        for block in listening.stream.blocks():
+            moments.add(block)
+            np.fmax(peaks, np.fmax.reduce(np.abs(block), axis=1), out=peaks)
+            if trace:
+                trace.add(block)
+            yield block
+
+    stream = bridged(replace(listening.stream, blocks=watched, replayable=False))
+    hum = HumFindings("the sample rate is not known")
     if signal.timed:
-        stream, findings = remove_hum(stream, None, usable_cores())
+        stream, hum = remove_hum(stream, None)
+    length = listening.frames.length
     if not signal.is_audio:
-        length = fast_length(min(moments.frames / _SERIES_FRAMES, _LONGEST_SERIES_FRAME))
-    observed, frames = mean_energies(
-        stream, length, moments.mean, window=sine_window, threads=usable_cores()
+        length = fast_length(min((stream.frames or 0) / _SERIES_FRAMES, _LONGEST_SERIES_FRAME))
+    observed, count = mean_energies(
+        stream, length, listening.offset, window=sine_window, threads=threads
     )
-    frequencies = bin_frequencies(length, stream.rate)
-    found = standing_bands(frequencies, observed, noise.at(frequencies), frames)
-    bands = [StandingBand(*map(float, band)) for band in found]
-    if findings is None:
-        return None, "not sought, as the sample rate is not known", bands
-    return findings.frequency if findings.found else None, findings.describe(), bands
+
+    noise, frequencies = listening.noise, bin_frequencies(length, stream.rate)
+    bands = standing_bands(frequencies, observed, noise.at(frequencies), count)
+    variances = mean_square(noise.energies, listening.frames.length)
+    levels = np.stack([peaks, np.sqrt(moments.variance), moments.mean, variances], axis=1).tolist()
+    channels = [ChannelLevels(name, *row) for name, row in zip(signal.names, levels, strict=True)]
+    found = [StandingBand(*map(float, band)) for band in bands]
+    return _Measured(moments.frames, channels, noise, hum, found)
 
 
 def _command(
@@ -138,4 +152,12 @@ def _command(
             values = [",".join(value)] if name == "columns" else value
             for each in values if isinstance(values, list) else [values]:
                 words += [flag(name), str(each)]
-    return shlex.join(words)
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """For a shell, and on one line even if the word has a line break in it."""
+    if not _CONTROL.search(word):
+        return shlex.quote(word)
+    plain = word.replace("\\", "\\\\").replace("'", "\\'")
+    return "$'" + _CONTROL.sub(lambda found: f"\\{ord(found[0]):03o}", plain) + "'"

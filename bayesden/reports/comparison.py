@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.reports.text import strict
 from bayesden.spectral.bins import fast_length
 from bayesden.spectral.moments import Moments
 from bayesden.spectral.signal import offset_of
@@ -23,9 +24,6 @@ class Scores:
     snr_db: float
     si_sdr_db: float
     level_change_db: float
-
-    def as_json(self) -> dict[str, float | None]:
-        return {key: value if math.isfinite(value) else None for key, value in asdict(self).items()}
 
     def __str__(self) -> str:
         snr, si_sdr = _shown(self.snr_db), _shown(self.si_sdr_db)
@@ -44,9 +42,9 @@ class Scorer:
         self._clean, self._other, self._error = (Moments(channels) for _ in range(3))
 
     def add(self, clean: Block, other: Block) -> None:
-        error = other.astype(float) - clean
-        missing = np.isnan(error)
-        if missing.any():
+        error = other - clean
+        if error.size and np.isnan(error.min()):
+            missing = np.isnan(error)
             clean, other = np.where(missing, np.nan, clean), np.where(missing, np.nan, other)
         for moments, block in ((self._clean, clean), (self._other, other), (self._error, error)):
             moments.add(block)
@@ -118,13 +116,14 @@ class Comparison:
     aligned: Scores | None
 
     def as_json(self) -> dict[str, Any]:
-        return self.scores.as_json() | {
+        document = asdict(self.scores) | {
             "lag_samples": self.lag,
             "lag_s": self.rate and self.lag / self.rate,
             "identical": all(not each.snr_db < math.inf for each in self.channels.values()),
-            "aligned": (self.aligned or self.scores).as_json(),
-            "channels": [{"name": name, **each.as_json()} for name, each in self.channels.items()],
+            "aligned": asdict(self.aligned or self.scores),
+            "channels": [{"name": name, **asdict(each)} for name, each in self.channels.items()],
         }
+        return strict(document)
 
     def lines(self) -> list[str]:
         seconds = f" ({self.lag / self.rate:.6g} s)" if self.rate and self.lag else ""

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
-_WIDTH, _ROW_HEIGHT = 11, 2.6
 _LOWEST_GAIN_DB = -60
 _NORMAL_95 = 1.96
 
@@ -33,12 +32,11 @@ def draw_denoising(
 ) -> None:
     views = len(before.names)
     rows = 2 * views + before.full_scale
-    with drawing(file, path, (_WIDTH, _ROW_HEIGHT * rows)) as figure:
+    with drawing(file, path, (panels.WIDTH, panels.ROW_HEIGHT * rows)) as figure:
         change = snr_change(report.snr_before_db, report.snr_after_db)
         hidden = 0 if before.full_scale else before.signal.stream.channels - views
-        more = f" ({hidden} more columns not shown)" if hidden else ""
-        figure.suptitle(f"{label(name)}: estimated SNR {change}{more}")
-        grid = figure.add_gridspec(rows, 2)
+        more = f" ({hidden} more column{'s' * (hidden > 1)} not shown)" if hidden else ""
+        grid = panels.lay_out(figure, f"{label(name)}: estimated SNR {change}{more}", rows, before)
         for view in range(views):
             axes = figure.add_subplot(grid[2 * view, :])
             entries = {
@@ -49,20 +47,17 @@ def draw_denoising(
                 entries["95% band"] = _draw_band(axes, after, view, deviation[view])
             legend(axes, entries, "upper right")
 
-            def shown(values: Floats, view: int = view) -> Floats:
-                return values.mean(axis=0) if before.full_scale else values[view]
-
-            energies = {"prior": shown(report.signal_energy), "noise": shown(report.noise_energy)}
-            spectra = {role: (report.frequency_hz, values) for role, values in energies.items()}
+            energies = {"prior": report.signal_energy, "noise": report.noise_energy}
+            spectra = {
+                role: (report.frequency_hz, before.in_view(values, view))
+                for role, values in energies.items()
+            }
             panels.draw_spectra(figure.add_subplot(grid[2 * view + 1, 0]), before, view, spectra)
-            _draw_gain(
-                figure.add_subplot(grid[2 * view + 1, 1]), before, report, shown(report.gain)
-            )
+            _draw_gain(figure.add_subplot(grid[2 * view + 1, 1]), before, view, report)
         if before.full_scale:
-            for column, (title, trace) in enumerate({"Input": before, "Output": after}.items()):
-                axes = figure.add_subplot(grid[2, column], title=title)
-                picture = panels.draw_spectrogram(axes, trace, scale=before)
-            figure.colorbar(picture, ax=axes, label="dB")
+            titles = enumerate(("Input", "Output"))
+            places = [figure.add_subplot(grid[2, at], title=title) for at, title in titles]
+            panels.draw_spectrograms(places, (before, after))
 
 
 def _draw_band(axes: Axes, trace: Trace, view: int, deviation: Floats) -> Artist:
@@ -75,9 +70,9 @@ def _draw_band(axes: Axes, trace: Trace, view: int, deviation: Floats) -> Artist
     )
 
 
-def _draw_gain(axes: Axes, trace: Trace, report: GainReport, gain: Floats) -> None:
-    levels = 2 * panels.decibels(gain)
-    panels.draw_curve(axes, trace, report.frequency_hz, levels, "#2a7f4f")
+def _draw_gain(axes: Axes, trace: Trace, view: int, report: GainReport) -> None:
+    levels = 2 * panels.decibels(trace.in_view(report.gain, view))
+    panels.draw_curve(axes, trace, report.frequency_hz, levels, panels.COLOURS["gain"])
     lowest = min(max(levels.min(), _LOWEST_GAIN_DB), -1)
     axes.set_ylim(1.08 * lowest, -0.08 * lowest)
     axes.set_ylabel("Gain (dB)")

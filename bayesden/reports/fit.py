@@ -3,13 +3,10 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.regression.result import Fit, Prediction
-from bayesden.reports.figure import one_line
+from bayesden.reports.text import one_line, percent, strict
 
 _METHODS = {
     "ls": "Least squares",
@@ -25,8 +22,7 @@ _VALUE_COLUMNS = {"mean": "fitted"}
 
 
 def fit_text(fit: Fit, response: str) -> str:
-    level = f"{fit.settings.level * 100:.10g}%"
-    rows = [["", "estimate", "sd", f"{level} from", "to"]]
+    rows = [["", "estimate", "sd", f"{percent(fit.settings.level)} from", "to"]]
     for name, mean, sd, lower, upper in _coefficients(fit):
         digits = _digits(mean, sd)
         cells = [(mean, digits), (sd, _DIGITS), (lower, digits), (upper, digits)]
@@ -69,7 +65,7 @@ def fit_json(fit: Fit, response: str, predictions: dict[str, Floats] | None = No
     if predictions is not None:
         rows = zip(*predictions.values(), strict=True)
         document["predictions"] = [dict(zip(predictions, row, strict=True)) for row in rows]
-    return json.dumps(_strict(document), indent=2) + "\n"
+    return json.dumps(strict(document), indent=2) + "\n"
 
 
 def value_columns(
@@ -130,12 +126,3 @@ def _digits(mean: float, sd: float) -> int:
 
 def _number(value: float, digits: int = _DIGITS) -> str:
     return "-" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | np.ndarray):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,17 +1,18 @@
 """A fit's picture: the data, the fitted values with their bands, and the residuals."""
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.regression.result import Fit, Prediction
-from bayesden.reports.figure import drawing, label, legend
+from bayesden.reports.figure import drawing, grid, label, legend
+from bayesden.reports.text import percent
 
-CURVE_POINTS = 400
-POINTS_PER_COEFFICIENT = 10  # so that the fastest sinusoid still looks smooth
-MOST_POINTS = 4000  # more only overlap, and swell an SVG
-LARGE_DOTS_UP_TO = 300  # points
+_CURVE_POINTS = 400
+_POINTS_PER_COEFFICIENT = 10  # so that the fastest sinusoid still looks smooth
+_MOST_POINTS = 4000  # more only overlap, and swell an SVG
+_LARGE_DOTS_UP_TO = 300  # points
 
 
 def plot_fit(
@@ -34,32 +35,39 @@ def plot_fit(
     else:
         x_name, x = regressors[0] if regressors else ("row", np.arange(1.0, len(y) + 1))
     known = np.flatnonzero(np.isfinite(band.mean))
-    shown = known[:: len(known) // MOST_POINTS + 1]
+    shown = known[:: len(known) // _MOST_POINTS + 1]
     shown = shown[np.argsort(x[shown])]
     smooth = len(regressors) == 1 and fit.settings.kind != "identity"
     if smooth and known.size and fit.noise_variance is not None:
         span = np.append(x[known], [] if new_rows is None else new_rows)
-        count = max(CURVE_POINTS, POINTS_PER_COEFFICIENT * len(fit.names))
+        count = max(_CURVE_POINTS, _POINTS_PER_COEFFICIENT * len(fit.names))
         along = np.linspace(np.nanmin(span), np.nanmax(span), count)
         band = fit.predict(along)
     else:
         along, band = x[shown], Prediction(*(part[shown] for part in band))
 
-    level = f"{fit.settings.level * 100:.10g}%"
+    level = percent(fit.settings.level)
     data = "data" if len(shown) == len(known) else f"data, {len(shown):,} of {len(known):,} rows"
-    dots = {"color": "0.15", "markersize": 6 if len(shown) <= LARGE_DOTS_UP_TO else 2}
+    dots: dict[str, Any] = {
+        "color": "0.15",
+        "markersize": 6 if len(shown) <= _LARGE_DOTS_UP_TO else 2,
+    }
     with drawing(file, path) as figure:
-        top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+        places = grid(figure, 2, 1, gap=0.25, height_ratios=(3, 1))
+        top = figure.add_subplot(places[0])
+        bottom = figure.add_subplot(places[1], sharex=top)
+        top.label_outer()
+        narrow = band.lower, band.upper
         wide = band.predictive_lower, band.predictive_upper
-        entries = {
+        entries: dict[str, Any] = {
             data: top.plot(x[shown], y[shown], ".", **dots)[0],
             "fitted": top.plot(along, band.mean, color="C0")[0],
         }
-        for name, edges, alpha in ("credible", band[2:4], 0.35), ("predictive", wide, 0.13):
-            shade = {"color": "C0", "alpha": alpha, "linewidth": 0}
-            if np.isfinite(edges[0]).any():
-                entries[f"{level} {name}"] = top.fill_between(along, *edges, **shade)
-                bottom.fill_between(along, *(edge - band.mean for edge in edges), **shade)
+        for name, (low, high), alpha in ("credible", narrow, 0.35), ("predictive", wide, 0.13):
+            shade: dict[str, Any] = {"color": "C0", "alpha": alpha, "linewidth": 0}
+            if np.isfinite(low).any():
+                entries[f"{level} {name}"] = top.fill_between(along, low, high, **shade)
+                bottom.fill_between(along, low - band.mean, high - band.mean, **shade)
         legend(top, entries)
         top.set_ylabel(label(y_name))
         bottom.axhline(0, color="C0", linewidth=1)

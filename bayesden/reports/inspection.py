@@ -1,13 +1,10 @@
-"""What `inspect` found, as text, JSON and a picture."""
+"""What `inspect` found, as text and JSON."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 from bayesden.reports.summary import noise_level
-from bayesden.reports.traces import Trace
-from bayesden.spectral.bins import Spectrum
 
 
 @dataclass(frozen=True)
@@ -76,30 +73,3 @@ def _level(amplitude: float, full_scale: bool) -> str:
     return (
         f"{20 * math.log10(amplitude):.1f} dBFS" if full_scale and amplitude else f"{amplitude:.6g}"
     )
-
-
-def draw_inspection(
-    file: BinaryIO,
-    path: str,
-    name: str,
-    trace: Trace,
-    noise: Spectrum,
-    bands: Sequence[StandingBand],
-) -> None:
-    from bayesden.reports import panels
-    from bayesden.reports.figure import drawing, label
-
-    views = len(trace.names)
-    with drawing(file, path, (11, 2.8 * (views + trace.full_scale))) as figure:
-        figure.suptitle(f"{label(name)}: the shaded bands stand above the noise")
-        grid = figure.add_gridspec(views + trace.full_scale, 2)
-        for view in range(views):
-            panels.draw_outline(figure.add_subplot(grid[view, 0]), trace, view, "output")
-            axes = figure.add_subplot(grid[view, 1])
-            floor = noise.energies.mean(axis=0) if trace.full_scale else noise.energies[view]
-            panels.draw_spectra(axes, trace, view, {"noise": (noise.frequencies, floor)})
-            for band in bands:
-                axes.axvspan(band.low_hz, band.high_hz, color="#2a7f4f", alpha=0.12, linewidth=0)
-        if trace.full_scale:
-            axes = figure.add_subplot(grid[1, :])
-            figure.colorbar(panels.draw_spectrogram(axes, trace, scale=trace), ax=axes, label="dB")

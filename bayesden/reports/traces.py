@@ -1,8 +1,9 @@
 """What a picture needs of a signal, gathered as it streams past, in bounded memory."""
 
-from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats
 from bayesden.spectral.bins import bin_energies, fast_length
@@ -13,10 +14,12 @@ from bayesden.spectral.signal import Signal
 # At least half as many are kept, which is about one for each pixel.
 _MOST_POINTS = 4096
 _MOST_COLUMNS = 1200
+# Once a column is the mean of this many frames, their overlap no longer shows, and is spared.
+_AMPLE_FRAMES = 4
 _AUDIO_FRAME_SECONDS = 0.032
 _SERIES_FRAME, _LONGEST_FRAME = 512, 2048
 # A table's further columns would leave each too little room.
-MOST_SHOWN = 4
+_MOST_VIEWS = 4
 
 
 class _Pooled:
@@ -25,26 +28,30 @@ class _Pooled:
     def __init__(self, combine: np.ufunc, most: int) -> None:
         self._combine, self._most = combine, most
         self.run, self.count = 1, 0
-        self.rows: Floats = np.empty(0)
+        self._parts: list[Floats] = []
 
     def add(self, rows: Floats) -> None:
-        if not len(rows):
-            return
         while self.count + len(rows) > self._most * self.run:
             self.run *= 2
             if self.count:
-                self.rows = self._combine.reduceat(self.rows, range(0, len(self.rows), 2))
+                self._parts = self._in_runs(self.rows(), 2)
         # The first few may belong to the last run, which is not yet full.
-        owed = -self.count % self.run
-        starts = [0] * bool(owed) + list(range(owed, len(rows), self.run))
-        pooled = self._combine.reduceat(rows, starts)
-        if owed:
-            self.rows[-1] = self._combine(self.rows[-1], pooled[0])
-        self.rows = np.concatenate([self.rows, pooled[bool(owed) :]]) if self.count else pooled
+        if len(owed := rows[: -self.count % self.run]):
+            last = self._parts[-1][-1]
+            self._combine(last, self._combine.reduce(owed), out=last)
+        self._parts += self._in_runs(rows[len(owed) :], self.run)
         self.count += len(rows)
 
+    def rows(self) -> Floats:
+        return np.concatenate(self._parts)
+
     def sizes(self) -> Floats:
-        return np.minimum(self.run, self.count - self.run * np.arange(len(self.rows), dtype=float))
+        return np.minimum(self.run, self.count - np.arange(0, self.count, self.run, dtype=float))
+
+    def _in_runs(self, rows: Floats, run: int) -> list[Floats]:
+        whole, rest = np.split(rows, [len(rows) // run * run])
+        runs = (whole.reshape(-1, run, *rows.shape[1:]), rest[None])
+        return [self._combine.reduce(each, axis=1) for each in runs if each.size]
 
 
 class Trace:
@@ -60,40 +67,55 @@ class Trace:
         if not full_scale:
             length = min(length, (stream.frames or 0) / 4)
         self.frames = Frames(stream.rate, fast_length(min(max(length, 8), _LONGEST_FRAME)))
+        is_long = (stream.frames or 0) > _AMPLE_FRAMES * _MOST_COLUMNS * self.frames.hop
+        self._step = self.frames.length if is_long else self.frames.hop
         self._lows, self._highs = _Pooled(np.fmin, _MOST_POINTS), _Pooled(np.fmax, _MOST_POINTS)
         self._energies = _Pooled(np.add, _MOST_COLUMNS)
-        self._unframed: Block | None = None
+        self._unframed: Block = np.empty(
+            (stream.channels if full_scale else len(self.names), 0), stream.dtype
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
-        return ("",) if self.full_scale else self.signal.names[:MOST_SHOWN]
+        return ("",) if self.full_scale else self.signal.names[:_MOST_VIEWS]
+
+    def in_view(self, by_channel: Floats, view: int) -> Floats:
+        return by_channel.mean(axis=0) if self.full_scale else by_channel[view]
 
     def add(self, block: Block) -> None:
-        block = block if self.full_scale else block[:MOST_SHOWN]
-        self._lows.add(self._views(block, np.min).T)
-        self._highs.add(self._views(block, np.max).T)
+        block = block[: len(self._unframed)]
+        self._lows.add(self._views(block, np.minimum).T)
+        self._highs.add(self._views(block, np.maximum).T)
 
-        block = bridge_gaps(block)
-        samples = block if self._unframed is None else np.hstack([self._unframed, block])
-        hop = self.frames.hop
-        hops = samples.shape[1] // hop
-        if hops >= 2:
-            spectra = self.frames.analyse(samples[:, : hops * hop] - self._offset(samples))
-            self._energies.add(self._views(bin_energies(spectra), np.mean).swapaxes(0, 1))
-        self._unframed = samples[:, max(0, hops - 1) * hop :].copy()
+        samples = np.hstack(
+            [self._unframed, bridge_gaps(block) if self.signal.stream.gaps else block]
+        )
+        length = self.frames.length
+        count = max(0, (samples.shape[1] - length) // self._step + 1)
+        self._unframed = samples[:, count * self._step :].copy()
+        if count:
+            if not self.full_scale:
+                # A table's offset can be so large that its leakage would hide the spectrum.
+                samples -= samples.mean(axis=1, keepdims=True)
+            framed = sliding_window_view(samples, length, axis=1)[:, :: self._step]
+            spectra = self.frames.analyse(framed.reshape(-1, length)).reshape(
+                len(samples), count, -1
+            )
+            self._energies.add(self._views(bin_energies(spectra), np.add).swapaxes(0, 1))
 
     def outline(self) -> tuple[Floats, Floats, Floats]:
         """Times, and each view's least and greatest value around them. A short signal has both
         the same."""
         run = self._lows.run
-        times = (np.arange(len(self._lows.rows)) * run + (run - 1) / 2) / self.signal.stream.rate
-        return times, self._lows.rows.T, self._highs.rows.T
+        times = (np.arange(0, self._lows.count, run) + (run - 1) / 2) / self.signal.stream.rate
+        return times, self._lows.rows().T, self._highs.rows().T
 
     def spectrogram(self) -> Floats:
         """(views, bins, columns) of mean energy. A signal shorter than a frame has no columns."""
         if not self._energies.count:
             return np.zeros((len(self.names), self.frames.hop + 1, 0))
-        return self._energies.rows.transpose(1, 2, 0) / self._energies.sizes()
+        channels = len(self._unframed) // len(self.names)
+        return self._energies.rows().transpose(1, 2, 0) / (channels * self._energies.sizes())
 
     def spectrum(self) -> Floats:
         return self.spectrogram() @ self._energies.sizes() / max(1, self._energies.count)
@@ -102,9 +124,5 @@ class Trace:
     def duration(self) -> float:
         return self._lows.count / self.signal.stream.rate
 
-    def _views(self, values: Floats, over_channels: Callable[..., Floats]) -> Floats:
-        return over_channels(values, axis=0, keepdims=True) if self.full_scale else values
-
-    def _offset(self, samples: Block) -> Floats | float:
-        """A table's offset can be so large that its leakage would hide the spectrum."""
-        return 0.0 if self.full_scale else samples.mean(axis=1, keepdims=True)
+    def _views(self, values: Floats, over_channels: np.ufunc) -> Floats:
+        return reduce(over_channels, values)[None] if self.full_scale else values

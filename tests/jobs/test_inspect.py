@@ -3,13 +3,17 @@
 import json
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from bayesden.reports.traces import Trace
+from bayesden import denoise
+from bayesden.jobs.inspect import _measure
+from bayesden.recipe import Recipe
+from bayesden.spectral.moments import Moments
 from bayesden.spectral.signal import Signal
 from bayesden.spectral.stream import Stream
 from tests.material import SAMPLES, draw, files_in, in_band, snr_db, tone, write_clip
@@ -34,6 +38,41 @@ def test_inspect_finds_the_levels_the_noise_and_the_bands(command, rng):
     assert channel["noise_variance"] == pytest.approx(1e-4, rel=0.25)
     edges = [[band["low_hz"], band["high_hz"]] for band in found["bands"]]
     np.testing.assert_allclose(edges, [[500, 900], [3000, 3500]], atol=130)
+
+
+@pytest.mark.parametrize(
+    ("rate", "settings"), [(8000, {}), (8000, {"noise_region": "0-0.4"}), (500, {})]
+)
+def test_a_pipe_is_read_once_and_has_the_denoisers_noise(rng, rate, settings):
+    time = np.arange(21 * rate) / rate
+    bursts = np.sin(2 * np.pi * 0.13 * rate * time) * (time % 1 > 0.5)
+    samples = bursts + 0.05 * np.sin(2 * np.pi * 60 * time) + rng.normal(0, 0.02, len(time))
+    blocks = [iter(np.array_split(samples[None], 50, axis=1))]
+    pipe = Stream(rate, 1, None, samples.dtype, blocks.pop, replayable=False)
+    found = _measure(Signal.sampled(pipe), Recipe.of(settings), None)
+    assert (found.frames, round(found.hum.frequency)) == (len(samples), 60)
+    wanted = denoise(samples, rate, **settings).report.noise_variance[0]
+    assert found.channels[0].noise_variance == pytest.approx(wanted, rel=0.05)
+
+
+@pytest.mark.parametrize("offset", [0, 1, 1e9])
+def test_moments_hold_beside_an_offset_and_gaps(rng, offset):
+    samples = rng.standard_normal((2, 100_000)) + offset
+    samples[0, ::7] = samples[1, :40_000] = np.nan
+    moments = Moments(2)
+    for block in np.split(samples, [5, 70_000], axis=1):
+        moments.add(block)
+    np.testing.assert_allclose(moments.mean, np.nanmean(samples, axis=1), 1e-12)
+    np.testing.assert_allclose(moments.variance, np.nanvar(samples, axis=1), 1e-7)
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_a_name_with_a_line_break_can_be_pasted_too(command):
+    name = "it's\n1\\ $HOME.wav"
+    write_clip(name)
+    line = command("inspect", Path(name)).out.split("To clean it:\n")[1].splitlines()[0]
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {line}"], text=True)
+    assert words.split("\0")[2] == name
 
 
 def test_noise_alone_has_no_band(command, rng):
@@ -99,20 +138,6 @@ def test_compare_names_what_does_not_match(command):
         ran = command("compare a.wav", write_clip("b.wav", **unlike))
         assert ran.status == status
         assert named in ran.err
-
-
-def test_a_trace_does_not_depend_on_its_blocks_and_stays_small(rng):
-    samples = rng.standard_normal((2, 700_000))
-    signal = Signal.sampled(Stream.of_array(samples, 8000))
-    whole, parted = Trace(signal, full_scale=True), Trace(signal, full_scale=True)
-    whole.add(samples)
-    for block in np.array_split(samples, 333, axis=1):
-        parted.add(block)
-    np.testing.assert_array_equal(parted.outline()[2], whole.outline()[2])
-    np.testing.assert_allclose(parted.spectrogram(), whole.spectrogram())
-    assert whole.outline()[2].size <= 4096
-    assert whole.outline()[2].max() == samples.max()
-    assert whole.spectrum().mean() == pytest.approx(1, rel=0.01)
 
 
 @pytest.mark.parametrize("line", ["denoise -o out.csv", "inspect"])

@@ -1,0 +1,83 @@
+"""The noise that the default prior would find, for a caller who wants no clean signal."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayesden.arrays import Block, Floats
+from bayesden.denoising.excerpt import SteadyNoise
+from bayesden.denoising.noise_source import given_noise, noise_resolution
+from bayesden.noise.dips import FEWEST_FRAMES, belief_in_floor
+from bayesden.recipe import Recipe
+from bayesden.spectral.bins import Spectrum, bin_energies
+from bayesden.spectral.frames import Frames, unit_scale
+from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.signal import Signal, look_ahead, offset_of
+from bayesden.spectral.stream import Stream
+
+
+class Listening:
+    """Each channel's `noise`, as a mean over time, is there once `stream` has been read through.
+
+    It is given in the bins of `frames`.
+    """
+
+    def __init__(self, signal: Signal, recipe: Recipe, threads: int) -> None:
+        self.frames = Frames(signal.stream.rate, noise_resolution(recipe, signal).length)
+        given, stream = given_noise(signal, recipe, None, linked=False)
+        head, stream = look_ahead(stream, signal.is_audio)
+        self.offset = offset_of(head)
+        self.stream = stream if signal.is_audio else Stream.of_array(stream.whole(), stream.rate)
+        if given is None and signal.is_audio:
+            self.stream = replace(stream, blocks=lambda: self._tracked(stream, threads))
+            return
+        given = given or _white_noise(self.stream.whole(), threads)
+        self.noise = Spectrum(self.frames.frequencies, given.at(self.frames.frequencies))
+
+    def _tracked(self, stream: Stream, threads: int) -> Iterator[Block]:
+        from bayesden.noise.floor import SPAN_SAMPLES, FloorTracker
+
+        tracker = FloorTracker(stream.rate, stream.channels, linked=False)
+        frequencies = self.frames.frequencies
+
+        def with_floors() -> Iterator[tuple[Block, Floats]]:
+            position = 0
+            for span in tracker.watch(stream.blocks()):
+                yield span, tracker.at(position).at(frequencies)
+                position += span.shape[1]
+
+        total, length = np.zeros((stream.channels, len(frequencies))), 0
+        workers = threads_for(SPAN_SAMPLES, threads)
+        for span, floor in ordered_map(self._believed, with_floors(), workers):
+            # A last span that is too short to check its floor would outweigh all that doubt it.
+            if self._is_checked(span) or not length:
+                total += floor * span.shape[1]
+                length += span.shape[1]
+            yield span
+        self.noise = Spectrum(frequencies, total / max(length, 1))
+
+    def _is_checked(self, span: Block) -> bool:
+        return span.shape[1] // self.frames.hop > FEWEST_FRAMES
+
+    def _believed(self, job: tuple[Block, Floats]) -> tuple[Block, Floats]:
+        span, floor = job
+        if not self._is_checked(span):
+            return job
+        believed = floor.copy()
+        for samples, offset, energies in zip(span, self.offset, believed, strict=True):
+            if energies.any():
+                centred = samples[None] - offset.astype(span.dtype)
+                scale = unit_scale(centred, linked=False)
+                observed = bin_energies(self.frames.analyse(centred, scale))
+                noise = SteadyNoise(energies[None, None], []).times(scale**2)
+                energies *= belief_in_floor(noise.ratios(observed))[0, 0]
+        return span, believed
+
+
+def _white_noise(samples: Block, threads: int) -> Spectrum:
+    from bayesden.noise.series import series_noise
+
+    present = ~np.isnan(samples)
+    squares = np.sum(series_noise(samples, threads) ** 2, axis=1, where=present)
+    return Spectrum.white(squares / np.maximum(present.sum(axis=1), 1))
