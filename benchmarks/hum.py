@@ -1,9 +1,13 @@
 """Speech with drifting hum: `--hum auto` beside notch filters that are tuned on the truth.
 
-python -m benchmarks.hum    (BAYESDEN_DATA holds speech/dev/clean)
+python -m benchmarks.hum          (BAYESDEN_DATA holds speech/dev/clean)
+python -m benchmarks.hum speed    (the hum stage alone)
 """
 
 import os
+import sys
+import tempfile
+import time as clock
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +15,15 @@ import soundfile
 from scipy.signal import filtfilt, iirnotch
 
 import bayesden
+from bayesden.noise.hum import remove_hum
+from bayesden.spectral.stream import Stream
+from benchmarks.material import write_recording
 
 RATE, SECONDS, CLIPS, HARMONICS, INPUT_DB = 16000, 30, 4, 10, 10
 # The mains frequency, and how far it swings in Hz over how many seconds.
 CASES = ((50, 0.02, 20), (50, 0.1, 20), (60, 0.1, 20), (50, 0.3, 10))
 NOTCH_WIDTHS = (0.5, 1, 2, 4, 8)
+TIMED, TIMED_SECONDS, REPEATS = ((8000, 1), (44100, 2), (96000, 8)), 180, 7
 
 
 def hum(rng: np.random.Generator, mains: float, swing: float, period: float) -> np.ndarray:
@@ -40,7 +48,29 @@ def scores(clean: np.ndarray, noisy: np.ndarray, mains: float) -> tuple[float, f
     return max(snr(notched(noisy, mains, width)) for width in NOTCH_WIDTHS), snr(ours)
 
 
-def main() -> None:
+def stage_seconds(rate: int, channels: int, amplitude: float) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_recording(Path(folder, "in.wav"), TIMED_SECONDS, rate, channels, hum=amplitude)
+        samples = soundfile.read(path, dtype="float32", always_2d=True)[0].T.copy()
+    times = []
+    for _ in range(REPEATS):
+        stream, findings = remove_hum(Stream.of_array(samples, rate), None)
+        start = clock.process_time()
+        for _ in stream.blocks():
+            pass
+        times.append(clock.process_time() - start)
+        assert findings.found == bool(amplitude)
+    return float(np.median(times))
+
+
+def speed() -> None:
+    print("| Input | With hum | Without |\n|---|---|---|")
+    for rate, channels in TIMED:
+        cells = (f"{stage_seconds(rate, channels, amplitude):.2f}" for amplitude in (0.01, 0))
+        print(f"| {rate / 1000:g} kHz × {channels} | {' | '.join(cells)} |")
+
+
+def quality() -> None:
     files = sorted(Path(os.environ["BAYESDEN_DATA"], "speech/dev/clean").iterdir())
     speech = np.concatenate([soundfile.read(path)[0] for path in files])
     clips = speech[: CLIPS * SECONDS * RATE].reshape(CLIPS, -1)
@@ -59,4 +89,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    speed() if sys.argv[1:] == ["speed"] else quality()

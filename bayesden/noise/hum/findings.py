@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bayesden.noise.cells import quantile
 from bayesden.noise.hum.fit import Hum
-from bayesden.noise.hum.sums import quantile
 
 
 @dataclass

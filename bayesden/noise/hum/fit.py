@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Complexes, Floats, Integers, Mask
+from bayesden.noise.cells import quantile
 from bayesden.noise.hum.amplitudes import moving_amplitudes
 from bayesden.noise.hum.cells import Cells
 from bayesden.noise.hum.comb import LEAKAGE, MARGINS, Comb, rotations
 from bayesden.noise.hum.search import search
 from bayesden.noise.hum.stretches import Stretch
-from bayesden.noise.hum.sums import quantile
 from bayesden.noise.hum.track import Lines, Track, refine
 from bayesden.noise.hum.verdict import is_hum
 from bayesden.spectral.bins import bin_energies
@@ -107,7 +107,8 @@ def _rebuild(stretch: Stretch, nominal: Comb, track: Track, usable: Mask) -> Hum
     amplitudes = amplitudes.take(frames, axis=2, mode="clip")
     amplitudes *= rotations(orders[-1], phase)[orders - 1]
     comb = _reaching(comb, orders[-1])
-    values = comb.synthesise(amplitudes, orders) * unit[:, 0]
+    values = comb.synthesise(amplitudes, orders).astype(unit.dtype, copy=False)
+    values *= unit[:, 0]
     frequencies = nominal.frequency + offsets[track.on]
     return Hum(nominal.frequency, comb.cells, values, frequencies, orders, share)
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from bayesden.arrays import Complexes, Floats
+from bayesden.noise.cells import quantile
 from bayesden.noise.hum.amplitudes import FRAMES_PER_DEGREE, TINY
 from bayesden.noise.hum.comb import rotations
-from bayesden.noise.hum.sums import quantile
 from bayesden.noise.hum.track import CHANCE_SCORE, Lines, Track
 
 # The search looks at these offsets from the nominal frequency, in Hz, through windows of about

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats, Mask
+from bayesden.noise.cells import quantile
 from bayesden.noise.hum.backlog import Backlog
 from bayesden.noise.hum.cells import Cells
-from bayesden.noise.hum.sums import quantile
 from bayesden.noise.hum.verdict import SHORTEST_SECONDS
 from bayesden.spectral.stream import Stream, segments
 
@@ -25,7 +25,7 @@ _QUIET_SHARE = 0.1
 # A frame is used if this share of its samples is present.
 _PRESENT_SHARE = 0.6
 # Shares of a piece at which its level is probed, scattered so as not to keep step with any tone.
-# The pieces take the rows in turn.
+# The pieces take the rows in turn, and a row is for a whole second.
 _PROBES = np.sort((np.arange(1 << 13) ** 3 * np.sqrt(2) % 1).reshape(-1, 512))
 
 
@@ -104,7 +104,8 @@ def stretches(
     def stretch() -> Stretch:
         return Stretch(cells, backlog, digests, None if missing is None else missing[:, start:])
 
-    for piece, probes in zip(segments(stream.blocks(), layout.piece), cycle(_PROBES)):
+    rows = cycle(_PROBES[:, :: round(cells.rate / layout.piece)])
+    for piece, probes in zip(segments(stream.blocks(), layout.piece), rows, strict=False):
         backlog.append(piece)
         digests.append(_digest(piece, cells, probes))
         is_new = True

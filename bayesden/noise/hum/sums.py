@@ -1,4 +1,4 @@
-"""Statistics along the last axis, which is the frames'."""
+"""Moving sums along the last axis, which is the frames'."""
 
 from typing import TypeVar
 
@@ -29,9 +29,3 @@ def moving_sum(values: Values, reach: int, times: int = 1) -> Values:
                 taken += 2 * half
         flat = total
     return flat.reshape(*values.shape[:-1], -1)[..., :count]
-
-
-def quantile(values: Floats, share: float) -> Floats:
-    """The nearest of the values themselves, at a fraction of `np.quantile`'s cost."""
-    rank = round(share * (values.shape[-1] - 1))
-    return np.partition(values, rank)[..., rank]

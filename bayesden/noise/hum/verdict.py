@@ -3,9 +3,10 @@
 import numpy as np
 
 from bayesden.arrays import Complexes, Floats, Mask
+from bayesden.noise.cells import quantile
 from bayesden.noise.hum.amplitudes import FRAMES_PER_DEGREE, TINY, quiet_weights, steady_amplitudes
 from bayesden.noise.hum.comb import LEAKAGE
-from bayesden.noise.hum.sums import moving_sum, quantile
+from bayesden.noise.hum.sums import moving_sum
 from bayesden.noise.hum.track import Lines, Track
 from bayesden.spectral.bins import bin_energies
 
