@@ -11,14 +11,13 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats
 from bayesden.spectral.bins import fast_length
+from bayesden.spectral.poles import prediction_filter
 from bayesden.spectral.stream import Stream
 
 # Enough poles for a dozen tones, or the formants and slope of a voice.
 _ORDER = 32
 # Bounds on the samples that a prediction is fitted to: a steady fit, and its cost.
 _FEWEST_FITTED, _MOST_FITTED = 256, 1 << 16
-# Once this share of the energy is left, more poles would only fit rounding errors.
-_FULLY_PREDICTED = 1e-10
 # What is left of a prediction that wraps round its transform.
 _WRAP_DAMPING = 1e-8
 
@@ -61,7 +60,7 @@ def continuation(past: Block, frames: int) -> Block:
 def _predict(past: Floats, frames: int) -> Floats:
     """Runs the all-pole model on from the end of `past`, as one division of transforms."""
     scale = np.abs(past).max()
-    poles = _burg(past / scale, min(_ORDER, len(past) // 4)) if scale else np.ones(1)
+    poles = prediction_filter(past / scale, min(_ORDER, len(past) // 4)) if scale else np.ones(1)
     order = len(poles) - 1
     if not order:
         return np.zeros(frames)
@@ -72,20 +71,3 @@ def _predict(past: Floats, frames: int) -> Floats:
         poles * damping[: order + 1], length
     )
     return np.fft.irfft(ratio, length)[:frames] / damping[:frames]
-
-
-def _burg(samples: Floats, order: int) -> Floats:
-    """Burg's prediction-error filter, which is stable whatever the samples."""
-    poles = np.zeros(order + 1)
-    poles[0] = 1
-    forward = backward = samples
-    enough = _FULLY_PREDICTED * (samples @ samples)
-    for stage in range(1, order + 1):
-        forward, backward = forward[1:], backward[:-1]
-        energy = forward @ forward + backward @ backward
-        if energy <= enough:
-            return poles[:stage]
-        reflection = -2 * (forward @ backward) / energy
-        poles[: stage + 1] += reflection * poles[stage::-1]
-        forward, backward = forward + reflection * backward, backward + reflection * forward
-    return poles

@@ -8,17 +8,17 @@ all-pole model of the channel finds them most likely.
 import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers, Mask
+from bayesden.spectral.poles import prediction_filter
 
 # Enough poles for several tones on a sloping spectrum.
 _ORDER = 24
 _SAMPLES_PER_POLE = 8
 # The model is fitted to its own last guess, so each round sharpens it.
 _ROUNDS = 3
+_TAPER = 1 / 8
 _MOST_STEPS = 16
 # A round ends once the gradient's energy has fallen by this much.
 _CONVERGED = 1e-5
-# Keeps the fit solvable for a noiseless signal.
-_RIDGE = 1e-9
 # A long channel is bridged in stretches, each with a model of its own.
 _STRETCH = 1 << 15
 
@@ -56,23 +56,16 @@ def _refine(samples: Floats, unknown: Mask) -> None:
     free = np.pad(unknown, order, constant_values=True)
     involved = np.flatnonzero(_near(free, order))
     places = np.flatnonzero(free[involved])
+    # The stand-ins near the ends are the least sure, so they count less in the model.
+    ramp = np.minimum((np.arange(len(samples)) + 0.5) / (_TAPER * len(samples)), 1)
+    ramp *= ramp * (3 - 2 * ramp)
+    taper = ramp * ramp[::-1]
     for _ in range(_ROUNDS):
-        kernel = _precision_kernel(rest[order:-order], order)
+        poles = prediction_filter(rest[order:-order] * taper, order)
+        # A row of the inverse covariance.
+        kernel = np.convolve(poles, poles[::-1])
         rest[involved] = _most_likely(rest[involved], places, kernel)
     samples[unknown] = (rest[order:-order] * scale + chord)[unknown]
-
-
-def _precision_kernel(samples: Floats, order: int) -> Floats:
-    """A row of the inverse covariance, from the Yule-Walker equations."""
-    ramp = np.minimum(np.arange(len(samples)) + 0.5, len(samples) / 8) / (len(samples) / 8)
-    ramp = ramp * ramp * (3 - 2 * ramp)
-    tapered = samples * ramp * ramp[::-1]
-    moments = np.correlate(np.pad(tapered, (0, order)), tapered)
-    moments[0] *= 1 + _RIDGE
-    lags = np.arange(order)
-    weights = np.linalg.solve(moments[np.abs(lags[:, None] - lags)], moments[1:])
-    poles = np.append(1, -weights)
-    return np.convolve(poles, poles[::-1])
 
 
 def _most_likely(samples: Floats, places: Integers, kernel: Floats) -> Floats:
