@@ -7,11 +7,11 @@ import numpy as np
 
 from bayesden.arrays import Floats
 
-# Quantiles of the cells, and the same points of a normal distribution. The middle one is read: it
-# ignores the notch of an anti-aliasing filter. If the top one is this much higher, there is no
-# broad floor, and only the lowest cells can be noise.
-_QUANTILES, _NORMAL_SCORES = (0.05, 0.2, 0.45), (-1.645, -0.8416, -0.1257)
-_NO_FLOOR = 2.0
+# The search starts at this quantile of the cells, and moves toward the nearest cluster.
+_START_QUANTILE, _SEARCH_STEPS = 0.1, 4
+# Cells from this many deviations under the level to this many over it count as noise. Lower ones
+# lie in a notch, such as an anti-aliasing filter's.
+_BELOW, _ABOVE = 5.0, 1.0
 
 
 def quiet_level(energies: Floats, frames: int, bins: int) -> Floats:
@@ -22,14 +22,23 @@ def quiet_level(energies: Floats, frames: int, bins: int) -> Floats:
     frames, bins = min(frames, energies.shape[1]), min(bins, energies.shape[2])
     cells = _cells(energies, frames, bins)
     # A cell's mean is about gamma-distributed; overlap makes neighbours partly redundant.
-    shape = frames * bins / ((1.25 - 0.25 / frames) * (1.55 - 0.55 / bins))
-    wilson_hilferty = (1 - 1 / (9 * shape) + np.array(_NORMAL_SCORES) / np.sqrt(9 * shape)) ** 3
-    levels = quantile(cells, np.array(_QUANTILES)).T / wilson_hilferty[:, None]
-    return np.where(levels[2] > _NO_FLOOR * levels[1], levels.min(axis=0), levels[1])
+    degrees = frames * bins / ((1.25 - 0.25 / frames) * (1.55 - 0.55 / bins))
+    low, high = np.exp(-_BELOW / np.sqrt(degrees)), 1 + _ABOVE / np.sqrt(degrees)
+    grid = np.linspace(low, high, 257)
+    density = np.exp((degrees - 1) * np.log(grid) - degrees * (grid - 1))
+    mean_of_kept = grid @ density / density.sum()
+    # A handful of cells has no quantile to speak of, so the start is never the very lowest.
+    start = quantile(cells, min(max(_START_QUANTILE, 2.5 / cells.shape[1]), 0.5))
+    level = start / (mean_of_kept * max(0.75, 1 - 1 / np.sqrt(degrees)))
+    for _ in range(_SEARCH_STEPS):
+        kept = (cells >= low * level[:, None]) & (cells <= high * level[:, None])
+        count = np.count_nonzero(kept, axis=1)
+        np.divide((cells * kept).sum(axis=1), count * mean_of_kept, out=level, where=count > 0)
+    return level
 
 
 def quantile(values: Floats, share: Floats | float) -> Floats:
-    """Hazen's, over the last axis. Sorting is several times faster than `np.quantile`'s selection."""
+    """Hazen's, over the last axis. Sorting is several times faster than `np.quantile`."""
     ordered = np.sort(values)
     last = values.shape[-1] - 1
     place = np.clip(share * (last + 1) - 0.5, 0, last)

@@ -1,8 +1,7 @@
 """A white noise level from the quiet end of a signal's energies over time and frequency.
 
 Bins outside the user's bands may hold loud unwanted signal, so their mean says nothing. The
-spectrogram is pooled into cells instead. Cells of noise alone scatter by a known amount, and
-the lowest such cluster is the noise.
+spectrogram's quiet cells are read instead.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.noise.cells import quiet_level
 from bayesden.spectral.average import sine_window
 from bayesden.spectral.bins import bin_energies, fast_length
 from bayesden.spectral.signal import present
@@ -22,13 +22,6 @@ _SERIES_FRAME = 1024
 # Samples of all channels that are kept of a long signal: they fix the level to about 1%.
 _KEPT_SAMPLES = 1 << 20
 _CELL_BINS = 16
-# Under a sine window, neighbouring bins are alike, so this many count as one.
-_BINS_PER_DEGREE = 1.5
-# The search starts at this quantile of the cells, and moves toward the nearest cluster.
-_START_QUANTILE = 0.1
-_SEARCH_STEPS = 4
-# Cells up to this many deviations above the level count as noise.
-_NOISE_DEVIATIONS = 1.0
 
 
 class Excerpts:
@@ -83,23 +76,5 @@ def _levels(samples: Floats, length: int) -> tuple[float, float]:
         return 0.0, 0.0
     frames -= frames.mean(axis=1, keepdims=True)
     energies = 2 * bin_energies(np.fft.rfft(frames * sine_window(length), norm="ortho"))
-    width = min(_CELL_BINS, max(1, bins // 2))
-    lowest = bins % width + 1
-    cells = np.sort(energies[:, lowest : bins + 1].reshape(-1, width).mean(axis=1))
-    degrees = width / (1 + (_BINS_PER_DEGREE - 1) * (1 - 1 / width))
-    return _lowest_cluster(cells, degrees), float(cells.mean())
-
-
-def _lowest_cluster(cells: Floats, degrees: float) -> float:
-    """The mean of the gamma-distributed cluster at the low end of the ascending `cells`."""
-    grid = np.linspace(0, 1 + _NOISE_DEVIATIONS / np.sqrt(degrees), 257)[1:]
-    density = grid ** (degrees - 1) * np.exp(-degrees * grid)
-    mean_of_kept = grid @ density / density.sum()
-    totals = np.cumsum(cells)
-    # A handful of cells has no quantile to speak of, so the start is never the very lowest.
-    level = cells[max(int(_START_QUANTILE * len(cells)), min(2, len(cells) // 2))]
-    level /= mean_of_kept * 0.75
-    for _ in range(_SEARCH_STEPS):
-        count = max(1, int(np.searchsorted(cells, grid[-1] * level, side="right")))
-        level = totals[count - 1] / count / mean_of_kept
-    return float(level)
+    inner = energies[None, :, 1 : bins + 1]
+    return float(quiet_level(inner, 1, min(_CELL_BINS, max(1, bins // 2)))[0]), float(inner.mean())

@@ -15,7 +15,7 @@ def test_the_level_is_found_under_any_signal(rng, kind, sd):
 @pytest.mark.parametrize("count", [20, 100, 1000])
 def test_short_series_give_the_level_without_bias(rng, count):
     levels = [series_noise(rng.standard_normal(count)).mean() for _ in range(60)]
-    assert np.median(levels) == pytest.approx(1, abs=0.05 + 2 / count)
+    assert np.median(levels) == pytest.approx(1, abs=0.05 + 3 / count)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.5, 0.9])

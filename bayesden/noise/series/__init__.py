@@ -10,7 +10,7 @@ from bayesden.spectral.parallel import ordered_map
 # With fewer values than this, noise cannot be told from signal.
 FEWEST_VALUES = 12
 # Whole columns are measured together, up to this many samples and columns: both fit the cache.
-_BATCH_SAMPLES, _BATCH_COLUMNS = 1 << 17, 64
+_BATCH_SAMPLES, _BATCH_COLUMNS = 1 << 17, 32
 
 
 def series_noise(samples: Floats, threads: int = 1) -> Floats:

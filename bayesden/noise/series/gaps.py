@@ -57,7 +57,7 @@ def noise_across_gaps(column: Floats) -> Floats:
         spread = np.full((1, places[-1] + 1), np.nan)
         spread[0, places] = values
         centres, levels = stretch_levels(bridge_gaps(spread))
-        # Bridging thins the noise's variance by about the square of the share present, at most its cube.
+        # Bridging thins the noise's variance by the share present squared, or at most cubed.
         if np.sqrt(np.mean(levels**2)) / present > bound:
             return np.zeros(len(column))
         bridged = np.interp(rows, np.interp(centres, places, times), levels[0])

@@ -66,14 +66,15 @@ def white_share(steps: Floats) -> Floats:
 
     # Each model at its most likely scale.
     total = weights.sum(axis=1, keepdims=True)
-    fit = np.log((weights * spectrum / total) @ models.inverse)
+    fit = (weights * spectrum / total) @ models.inverse
+    np.log(fit, out=fit)
     fit *= -total
     fit -= weights @ models.log
     fit += models.log_prior
     best = fit.argmax(axis=1)
-    fit -= fit.max(axis=1, keepdims=True)
+    fit -= np.take_along_axis(fit, best[:, None], axis=1)
     # Subnormal numbers are slow.
-    posterior = np.exp(np.maximum(fit, -60, out=fit), out=fit)
+    posterior = np.exp(fit.clip(-60, 0, out=fit), out=fit)
     below = posterior[:, :-1].reshape(len(fit), len(_SHARES), -1).sum(axis=2).cumsum(axis=1)
     passed = below < _QUANTILE * (below[:, -1:] + posterior[:, -1:])
     share = np.minimum(_HEADROOM * np.append(_SHARES, 1)[passed.sum(axis=1)], 1)

@@ -30,7 +30,7 @@ def process_shapes() -> tuple[Floats, Floats]:
     power_laws = ANGLES ** -np.linspace(0.6, 2, 15)[:, None]
     # A walk, its sums and what lies between them. In noise, they stand for any smooth signal.
     sums = _first_order(np.ones(1)) ** -np.linspace(1, 4, 25)[:, None]
-    # The weights of the kinds were chosen on `benchmarks/series_harm.py`'s kinds of series.
+    # The weights balance gain against harm on the series of `benchmarks.series_harm`.
     kinds = [
         (decays, 2),
         (resonances, 1.5),
@@ -57,4 +57,4 @@ def _second_order(angle: Floats, squared_radius: Floats) -> Floats:
 
 def _evenly(count: int, dimensions: int) -> Floats:
     """(dimensions, count) points that fill the unit cube more evenly than random ones."""
-    return np.sqrt([2, 3, 5, 7][:dimensions])[:, None] * np.arange(1, count + 1) % 1
+    return np.sqrt(np.array([2.0, 3, 5, 7]))[:dimensions, None] * np.arange(1.0, count + 1) % 1
