@@ -3,9 +3,10 @@ import pytest
 from scipy.linalg import toeplitz
 from scipy.optimize import minimize
 
-from bayesden.priors.series.bases import FrameBasis, StepBasis
+from bayesden.priors.series.frames import FrameBasis
 from bayesden.priors.series.mixing import PROBE_SIZE, Risk
 from bayesden.priors.series.noise import SeriesNoise
+from bayesden.priors.series.steps import StepBasis
 
 CORRELATION = 0.8 ** np.arange(64)
 COLOURED = SeriesNoise(np.ones((1, 64)), CORRELATION[None])

@@ -11,31 +11,31 @@ from functools import reduce
 import numpy as np
 
 from bayesden.arrays import Complexes, Floats, Mask
-from bayesden.priors.series.bases import FrameBasis, LineBasis, Shrunk, StepBasis
+from bayesden.priors.series.bases import Basis, Shrunk
+from bayesden.priors.series.lines import LineBasis
 from bayesden.priors.series.mixing import PROBE_SIZE, Risk, mix_spectra, spectra_of, weights_at
 from bayesden.priors.series.noise import SeriesNoise
+from bayesden.priors.series.shortlist import Lengths, basis_of
 from bayesden.spectral.gaps import bridge_gaps
 
-# Frame lengths go up from here by this factor; a finer ladder gains under 0.1 dB.
-_SHORTEST_FRAME, _FRAME_RATIO, _LONGEST_FRAME = 8, 4, 8192
 # A choice keeps this many rivals in each pass.
 _FEW = 3
 # The energy that 1, 2, 4, 8 and 16 samples of unit noise exceed once in two million times.
 _EVENT_LIMITS = (25.3, 29.0, 34.8, 44.3, 60.2)
 # Short series get more probes, up to this many, until they hold this many samples between them.
-_MOST_PROBES, _PROBED_SAMPLES = 4, 4096
+_MOST_PROBES, _PROBED_SAMPLES = 4, 1024
 # A gap this many times longer than both its neighbours is a break, not a low sample rate.
 _BREAK_RATIO = 4
-# Under a known prior the error would be the noise that passed. Mixing rivals lowers it, unless all
-# passed; signal too weak to be seen adds to it everywhere; and a short series learns its prior less
-# well. Fitted so that ±1.96 sd covers about 95% of the true values.
-_LOCAL_SHARE, _EVEN_SHARE, _UNSEEN_SHARE, _LEARNING_SAMPLES = 0.55, 0.05, 0.005, 100
+# A gain g lets g² of the noise through and loses g(1 − g) in signal. A learned gain loses this
+# much more, and errs by this many samples' worth of noise. Fitted so that ±1.96 sd covers 95%.
+_LOST_SIGNAL, _LEARNING_SAMPLES = 1.3, 25
 
 
 @dataclass(frozen=True)
 class Choice:
     """Which guesses make the pilot and which bases the result, with their weights."""
 
+    lengths: Lengths
     guesses: tuple[list[int], Floats]
     bases: tuple[list[int], Floats]
 
@@ -50,14 +50,14 @@ class Posterior:
 
 
 def estimate(
-    series: Floats, noise: SeriesNoise, bins: int
+    series: Floats, noise: SeriesNoise, bins: int, lengths: Lengths
 ) -> tuple[Posterior, Callable[[], Choice]]:
     """`series` is (series, samples), about zero, in units of its noise; NaN marks gaps.
 
     The function that is returned picks the few bases that served a single series best.
     """
     probes = _probes(noise)
-    rivals = _Rivals(np.concatenate([series[None], series + PROBE_SIZE * probes]), noise)
+    rivals = _Rivals(np.concatenate([series[None], series + PROBE_SIZE * probes]), noise, lengths)
     guesses = [guess() for guess in rivals.guesses]
     first = Risk.overall(rivals.changes(guesses), probes)
     pilot = _mixed(guesses, first.best())
@@ -67,14 +67,14 @@ def estimate(
     second = Risk.by_band(spectra, probes)
 
     def choose() -> Choice:
-        return Choice(first.best_few(_FEW), second.best_few(_FEW))
+        return Choice(lengths, first.best_few(_FEW), second.best_few(_FEW))
 
     return rivals.posterior(shrunk, spectra, second.best()), choose
 
 
 def estimate_with(choice: Choice, series: Floats, noise: SeriesNoise, bins: int) -> Posterior:
     """For a series like the one that made the `choice`, at a fraction of the cost."""
-    rivals = _Rivals(series[None], noise)
+    rivals = _Rivals(series[None], noise, choice.lengths)
     pilot = _mixed([rivals.guesses[index]() for index in choice.guesses[0]], choice.guesses[1])
     shrunk = [rivals.bases[index].shrink(pilot, bins) for index in choice.bases[0]]
     spectra = spectra_of(rivals.changes([each.signal for each in shrunk]))
@@ -82,16 +82,15 @@ def estimate_with(choice: Choice, series: Floats, noise: SeriesNoise, bins: int)
 
 
 class _Rivals:
-    def __init__(self, copies: Floats, noise: SeriesNoise) -> None:
+    def __init__(self, copies: Floats, noise: SeriesNoise, lengths: Lengths) -> None:
         count = copies.shape[2]
         self._present = ~np.isnan(copies[0])
         self._copies: Floats = bridge_gaps(copies.reshape(-1, count)).reshape(copies.shape)
         self._noise = noise
         self._bridged_noise = noise if self._present.all() else _stretched(noise, self._present)
-        self.bases: list[LineBasis | StepBasis | FrameBasis] = [
+        self.bases: list[Basis] = [
             LineBasis(self._copies, noise, self._present),
-            StepBasis(self._copies, self._bridged_noise),
-            *(FrameBasis(self._copies, self._bridged_noise, n) for n in _frame_lengths(count)),
+            *(basis_of(length, self._copies, self._bridged_noise) for length in lengths),
         ]
         self.guesses = [guess for basis in self.bases for guess in basis.guesses]
 
@@ -108,16 +107,17 @@ class _Rivals:
         shares = gains.sum(axis=2, keepdims=True) + 1e-9
         shares = (shares / shares.sum(axis=0)).astype(change.dtype)
         passed = sum(share * each.passed for share, each in zip(shares, shrunk, strict=True))
-        unseen = _UNSEEN_SHARE + _EVEN_SHARE * np.mean(passed, axis=1, keepdims=True)
-        variance = (
-            passed * (_LOCAL_SHARE + (1 - _LOCAL_SHARE) * passed) + unseen
-        ) * self._bridged_noise.level
-        variance *= 1 + _LEARNING_SAMPLES / self._present.sum(axis=1, keepdims=True)
+        gain = gains.sum(axis=0).clip(0, 1)
+        lost = _LOST_SIGNAL * np.mean(gain * (1 - gain), axis=1, keepdims=True)
+        # Half of what was lost lies where signal was seen, and half anywhere.
+        seen = passed / (np.mean(passed, axis=1, keepdims=True) + 1e-9)
+        learning = _LEARNING_SAMPLES / self._present.sum(axis=1, keepdims=True)
+        variance = (passed**2 + lost * (seen + 1) / 2 + learning) * self._bridged_noise.level
 
         events = _too_large_for_noise(change * self._present, self._noise)
         change[events] = 0
         variance[events] = np.inf
-        return Posterior(change, np.minimum(variance, self._noise.level), gains.sum(axis=0))
+        return Posterior(change, np.minimum(variance, self._noise.level), gain)
 
 
 def _mixed(guesses: list[Floats], weights: Floats) -> Floats:
@@ -143,13 +143,6 @@ def _too_large_for_noise(change: Floats, noise: SeriesNoise) -> Mask:
         if len(rows):
             energy[rows, starts] = width
     return events
-
-
-def _frame_lengths(count: int) -> list[int]:
-    lengths = [_SHORTEST_FRAME]
-    while lengths[-1] * _FRAME_RATIO <= min(count, _LONGEST_FRAME):
-        lengths.append(lengths[-1] * _FRAME_RATIO)
-    return lengths
 
 
 def _probes(noise: SeriesNoise) -> Floats:

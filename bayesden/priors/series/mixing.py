@@ -21,7 +21,7 @@ _BANDS, _BAND_OCTAVES = 5, 2
 _SHARED_SAMPLES = 100
 # The solver stops at this barrier, in units of the noise variance. It leaves no weight quite 0.
 _LAST_BARRIER = 0.01
-_SOLVER_STEPS = 14
+_SOLVER_STEPS = 10
 # When few rivals are wanted, another must lower the risk by this many noise variances.
 _WORTH_A_RIVAL = 20
 

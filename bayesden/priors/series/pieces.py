@@ -9,11 +9,16 @@ import numpy as np
 from bayesden.arrays import Floats
 from bayesden.priors.series.estimate import Choice, Posterior, estimate, estimate_with
 from bayesden.priors.series.noise import SeriesNoise
+from bayesden.priors.series.shortlist import Lengths, shortlists
 from bayesden.spectral.parallel import ordered_map
 
 # A long column is shrunk in pieces that fade into each other. They fit the cache, and each
 # chooses its own resolution. Short columns go together, up to as many samples.
 _PIECE, _FADE = 1 << 16, 1 << 11
+_RISE = np.sin(np.pi / 2 * (np.arange(_FADE) + 0.5) / _FADE) ** 2
+# A thread takes a group of short columns, and sorts them by their shortlists. There are this many
+# groups, as far as these bounds on their samples allow.
+_GROUPS, _GROUP = 8, (1 << 15, 1 << 18)
 # Beyond these ratios of signal to noise amplitude, float32, and then float64, has no digits left.
 _SINGLE_RANGE, _DOUBLE_RANGE = 2e4, 1e12
 # No sample is taken to have less noise variance than this, relative to its piece's mean.
@@ -21,6 +26,8 @@ _QUIETEST = 1e-8
 # Up to this many pieces in a row share one choice of bases, while the mean square of their
 # differences at these lags stays within this factor.
 _RUN, _LAGS, _ALIKE = 8, (1, 4, 16, 64), 2.0
+# By that measure, a piece with one value in this many missing is unlike a whole one.
+_GAPS_WEIGHT = 20
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,21 @@ def shrink_pieces(
 
     def side_by_side(group: range) -> list[tuple[list[Piece], Posterior]]:
         pieces = [_piece(column, slice(0, count), samples, deviation) for column in group]
-        # One precision at a time, so that a column's result never depends on the others.
-        batches = [[p for p in pieces if p and p.samples.dtype == dtype] for dtype in "fd"]
-        return [(batch, estimate(*arrays(batch))[0]) for batch in batches if batch]
+        alike: dict[tuple[str, Lengths], list[Piece]] = {}
+        # One precision and shortlist at a time, so that no column's result depends on the others.
+        for dtype in "fd":
+            for batch in in_batches([p for p in pieces if p and p.samples.dtype == dtype]):
+                for piece, lengths in zip(batch, shortlists(*arrays(batch)[:2]), strict=True):
+                    alike.setdefault((dtype, lengths), []).append(piece)
+        return [
+            (batch, estimate(*arrays(batch), lengths)[0])
+            for (_, lengths), same in alike.items()
+            for batch in in_batches(same)
+        ]
+
+    def in_batches(pieces: list[Piece]) -> Iterator[list[Piece]]:
+        size = max(1, _PIECE // count)
+        return (pieces[first : first + size] for first in range(0, len(pieces), size))
 
     def in_a_row(run: tuple[int, int]) -> list[tuple[list[Piece], Posterior]]:
         column, first = run
@@ -67,13 +86,14 @@ def shrink_pieces(
             if choice:
                 posterior = estimate_with(choice, *arrays([piece]))
             else:
-                posterior, choose = estimate(*arrays([piece]))
+                given = arrays([piece])
+                posterior, choose = estimate(*given, shortlists(*given[:2])[0])
                 known.append((look, choose()))
             done.append(([piece], posterior))
         return done
 
     if parts == 1:
-        step = max(1, _PIECE // 2 // count)
+        step = max(1, int(np.clip(count * columns // _GROUPS, *_GROUP)) // count)
         groups = (range(columns)[first : first + step] for first in range(0, columns, step))
         results = ordered_map(side_by_side, groups, threads)
     else:
@@ -85,18 +105,21 @@ def shrink_pieces(
 def _roughness(samples: Floats) -> Floats:
     values = samples[~np.isnan(samples)]
     differences = (values[lag:] - values[:-lag] for lag in _LAGS)
-    return 1 + np.array([each @ each for each in differences]) / len(values)
+    roughness = 1 + np.array([each @ each for each in differences]) / len(values)
+    return np.append(roughness, 1 + _GAPS_WEIGHT * (1 - len(values) / len(samples)))
 
 
 def _piece(column: int, span: slice, samples: Floats, deviation: Floats) -> Piece | None:
     values, spread = samples[column, span].astype(float), deviation[column, span]
-    times = np.flatnonzero(~np.isnan(values))
+    there = ~np.isnan(values)
     loudest = spread.max()
-    if len(times) < 3 or not loudest:
+    if np.count_nonzero(there) < 3 or not loudest:
         return None
     level = (spread / loudest) ** 2
     scale = loudest * np.sqrt(level.mean())
-    centred = np.arange(len(values)) - times.mean()
+    times = slice(None) if there.all() else there
+    centred = np.arange(len(values), dtype=float)
+    centred -= centred[times].mean()
     values -= values[times].mean()
     values -= centred * (centred[times] @ values[times] / (centred[times] @ centred[times]))
     peak = np.abs(values[times]).max()
@@ -109,9 +132,8 @@ def _piece(column: int, span: slice, samples: Floats, deviation: Floats) -> Piec
 
 def fade(span: slice, count: int) -> Floats:
     weights = np.ones(span.stop - span.start)
-    rise = np.sin(np.pi / 2 * (np.arange(_FADE) + 0.5) / _FADE) ** 2
     if span.start:
-        weights[:_FADE] = rise
+        weights[:_FADE] = _RISE
     if span.stop < count:
-        weights[-_FADE:] = rise[::-1]
+        weights[-_FADE:] = _RISE[::-1]
     return weights
