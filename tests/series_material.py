@@ -1,6 +1,7 @@
 """Sensor series that tests make."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 from tests.material import snr_db
 
@@ -32,8 +33,13 @@ KINDS = {
 }
 
 
+def process(rng, poles, count, columns):
+    """(count, columns) draws of an all-pole process."""
+    return lfilter([1], poles, rng.standard_normal((count + 300, columns)), axis=0)[300:]
+
+
 def noisy(rng, clean, decibels):
-    return clean + rng.standard_normal(clean.shape) * clean.std() * 10 ** (-decibels / 20)
+    return clean + rng.standard_normal(clean.shape) * clean.std(axis=0) * 10 ** (-decibels / 20)
 
 
 def improvement(clean, before, after):

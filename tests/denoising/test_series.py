@@ -3,7 +3,7 @@ import pytest
 
 from bayesden import denoise
 from tests.material import draw, snr_db, tone
-from tests.series_material import KINDS, blocks, heartbeat, improvement, noisy
+from tests.series_material import KINDS, blocks, heartbeat, improvement, noisy, process
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -25,6 +25,68 @@ def test_a_clean_series_is_not_harmed(kind):
 def test_a_random_walk_has_no_noise_floor(rng):
     walk = rng.standard_normal(20000).cumsum()
     assert np.std(denoise(walk).signal - walk) < 0.1
+
+
+PROCESSES = {
+    "AR(1)": [1, -0.7],
+    "alternating": [1, 0.7],
+    "resonance": [1, -1.46, 0.81],
+    "broad resonance": [1, -0.75, 0.5],
+    "fast resonance": [1, 0.6, 0.94],
+}
+
+
+@pytest.mark.parametrize("kind", PROCESSES)
+def test_a_processes_own_floor_is_kept_and_real_noise_is_not(rng, kind):
+    clean = process(rng, PROCESSES[kind], 8000, 3)
+    for decibels, least in [(40, -0.5), (0, 1.5)]:
+        samples = noisy(rng, clean, decibels)
+        assert improvement(clean, samples, denoise(samples).signal) > least
+
+
+def test_a_season_does_not_make_a_processes_floor_noise(rng):
+    clean = tone(1 / 12, 1, 3000, 5) + process(rng, [1, -0.9], 3000, 1)[:, 0]
+    np.testing.assert_array_equal(denoise(clean).signal, clean)
+
+
+@pytest.mark.parametrize(("count", "share"), [(30, 0.85), (100, 0.9), (300, 0.9)])
+def test_short_random_walks_are_left_alone(rng, count, share):
+    walks = rng.standard_normal((count, 60)).cumsum(axis=0)
+    assert (denoise(walks).signal == walks).all(axis=0).mean() >= share
+
+
+def test_narrow_peaks_do_not_hide_the_noise_between_them(rng):
+    clean = heartbeat(6000, 90)
+    samples = noisy(rng, clean, 5)
+    assert improvement(clean, samples, denoise(samples).signal) > 3
+
+
+@pytest.mark.parametrize("kind", ["sawtooth", "spikes"])
+def test_clean_ramps_and_uneven_spikes_are_unchanged(rng, kind):
+    spikes = (rng.random(20000) < 0.01) * rng.uniform(0.1, 2, 20000)
+    clean = spikes if kind == "spikes" else 0.0437 * np.arange(20000) % 1
+    np.testing.assert_allclose(denoise(clean).signal, clean, atol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9])
+@pytest.mark.parametrize("decibels", [10, 40])
+def test_fast_oscillations_with_many_gaps_are_not_harmed(rng, share, decibels):
+    clean = np.column_stack([tone(cycles, 1, 3000) for cycles in (0.11, 0.23, 0.37)])
+    samples = np.where(rng.random(clean.shape) < share, np.nan, noisy(rng, clean, decibels))
+    for columns in zip(clean.T, samples.T, denoise(samples).signal.T, strict=True):
+        assert improvement(*columns) > -0.5
+
+
+def test_with_the_noise_given_a_bridge_that_misleads_is_not_followed(rng):
+    clean = 3 * process(rng, PROCESSES["broad resonance"], 3000, 4)
+    samples = clean + rng.standard_normal(clean.shape)
+    samples[rng.random(clean.shape) < 0.9] = np.nan
+    assert improvement(clean, samples, denoise(samples, noise_var=1.0).signal) > -0.3
+
+
+def test_a_wide_table_is_the_same_for_any_number_of_threads(rng):
+    table = noisy(rng, np.stack([KINDS[kind](3000) for kind in KINDS] * 5, axis=1), 10)
+    np.testing.assert_array_equal(denoise(table, jobs=1).signal, denoise(table, jobs=3).signal)
 
 
 def test_a_sensor_that_holds_its_readings_is_unchanged(rng):
@@ -199,6 +261,6 @@ def test_real_series_meet_their_targets(data_folder):
         result = denoise(samples, uncertainty=True)
         snrs.append(snr_db(clean - clean.mean(), result.signal - clean.mean()))
         covered.append(np.mean(np.abs(result.signal - clean) < 1.96 * result.deviation))
-    assert np.mean(snrs) > 20.3
+    assert np.mean(snrs) > 20.4
     assert min(covered) > 0.9
-    assert np.mean(covered) < 0.98
+    assert max(covered) < 0.98

@@ -6,7 +6,10 @@ from scipy.optimize import minimize
 from bayesden.priors.series.frames import FrameBasis
 from bayesden.priors.series.mixing import PROBE_SIZE, Risk
 from bayesden.priors.series.noise import SeriesNoise
+from bayesden.priors.series.shortlist import shortlists
 from bayesden.priors.series.steps import StepBasis
+from tests.material import tone
+from tests.series_material import KINDS
 
 CORRELATION = 0.8 ** np.arange(64)
 COLOURED = SeriesNoise(np.ones((1, 64)), CORRELATION[None])
@@ -33,6 +36,22 @@ def test_the_noise_in_a_step_matches_its_covariance(span):
     step = np.repeat([1, -1], span) / np.sqrt(2 * span)
     dense = step @ toeplitz(CORRELATION[: 2 * span]) @ step
     assert COLOURED.step_energy(span)[0] == pytest.approx(dense)
+
+
+def test_a_shortlist_holds_the_bases_that_suit_the_series(rng):
+    clean = np.stack([10 * tone(0.1, 1, 8000), 20 * KINDS["spikes"](8000)])
+    series = clean + rng.standard_normal(clean.shape)
+    white = SeriesNoise(np.ones(series.shape), np.ones((2, 1)))
+    for_tone, for_spikes = shortlists(series, white)
+    assert 2048 in for_tone and min(for_tone) > 32
+    assert 2 in for_spikes and max(for_spikes) < 512
+
+
+@pytest.mark.parametrize("basis", [StepBasis, lambda *given: FrameBasis(*given, 32)])
+def test_nothing_stands_out_of_noise(rng, basis):
+    noise = rng.standard_normal((1, 20, 20000))
+    white = SeriesNoise(np.ones((20, 20000)), np.ones((20, 1)))
+    assert abs(basis(noise, white).outstanding().mean()) < 0.003 * 20000
 
 
 def test_the_weights_are_those_of_a_general_solver(rng):

@@ -22,6 +22,8 @@ _STEP_SHARE, _UNIT_STEP = 0.45, 0.8454
 _CELL_ERROR, _STEP_ERROR = 2.2, 2.9
 # Differences of fewer standard errors than this are put down to chance.
 _CHANCE = 1.5
+# Relative to the largest difference. Ratios to less would overflow float32 when squared.
+_QUIETEST = 1e-24
 # A converter's trace spans this many levels. It flickers if this share of its changes are undone.
 _FEWEST_LEVELS, _FLICKER_SHARE = 4, 0.1
 # With fewer changes of one level than this number or this share, they may be true steps.
@@ -42,7 +44,8 @@ def stretch_levels(rows: Floats) -> tuple[Integers, Floats]:
 
     rounding, flicker = _converter_variances(steps, np.ptp(rows, axis=1, keepdims=True) / scale)
     by_cells = _by_cells(stretches.reshape(-1, size)).reshape(len(rows), count)
-    typical = quantile(np.abs(stretches), _STEP_SHARE).astype(float)
+    slope = quantile(stretches, 0.5)[..., None]
+    typical = quantile(np.abs(stretches - slope), _STEP_SHARE).astype(float)
     by_steps = np.maximum((typical / _UNIT_STEP) ** 2, flicker)
     chance = _CHANCE / np.sqrt(size)
     local = np.minimum(by_cells, by_steps * (1 + chance * _STEP_ERROR))
@@ -51,7 +54,7 @@ def stretch_levels(rows: Floats) -> tuple[Integers, Floats]:
 
     if (noisy := variances.any(axis=1)).any():
         # Stretches with no noise say nothing of its colour.
-        weights = np.divide(1, np.sqrt(variances), out=np.zeros_like(local), where=variances > 0)
+        weights = (variances > 0) / np.sqrt(np.maximum(variances, _QUIETEST))
         relative = stretches[noisy] * weights[noisy, :, None].astype(np.float32)
         variances[noisy] *= white_share(relative.reshape(len(relative), -1))[:, None]
     return np.arange(count) * size + size // 2, np.sqrt(np.maximum(variances, rounding)) * scale
@@ -100,8 +103,8 @@ def _converter_variances(steps: Floats, span: Floats) -> tuple[Floats, Floats]:
     quantum = sizes.min(axis=1, keepdims=True, where=moves, initial=1).astype(float)
     changes = number(moves)
     rests = changes < (1 - _STEP_SHARE) * steps.shape[1]
-    single = number(moves & (sizes < 1.5 * quantum))
-    creeps = rests & (single > np.maximum(_CREEP_SHARE * changes, _FEWEST_CREEPS))
-    flickers = number((steps[:, 1:] == -steps[:, :-1]) & moves[:, 1:]) > _FLICKER_SHARE * changes
+    single = moves & (sizes < 1.5 * quantum)
+    creeps = rests & (number(single) > np.maximum(_CREEP_SHARE * changes, _FEWEST_CREEPS))
+    flickers = number((steps[:, 1:] == -steps[:, :-1]) & single[:, 1:]) > _FLICKER_SHARE * changes
     square = quantum**2 * (span > _FEWEST_LEVELS * quantum)
     return creeps * square / 12, flickers * square / 4
