@@ -13,19 +13,19 @@ from bayesden.spectral.gains import AppliedGains
 from bayesden.spectral.parallel import ordered_map, threads_for
 from bayesden.spectral.signal import look_ahead, offset_of
 
-# Samples of all channels in one excerpt: enough to hide Python's overhead, few enough to cache.
-EXCERPT_SAMPLES = 1 << 19
+# Samples of all channels in one excerpt. On fewer, threads get in each other's way; more would not
+# fit the cache.
+FEWEST_SAMPLES, MOST_SAMPLES = 1 << 17, 1 << 19
+# Within those bounds it has this many frames, about 10 s, which a pipe's output waits for.
+USUAL_FRAMES = 512
 # An excerpt is at least this many times its context, which is transformed twice.
 CONTEXT_SHARE = 3
-# Otherwise it is at most this many frames, about 10 s, which a pipe's output waits for. Threads
-# get in each other's way on shorter ones.
-LONGEST_EXCERPT = 512
 # Each thread holds an excerpt, which delays a pipe's output; more would only wait for the reader.
 MOST_THREADS = 4
 # The reader also looks for the noise floor, if it must, and then keeps only this many busy.
 MOST_THREADS_WHILE_TRACKING = 2
-# Excerpts in waiting keep the threads busy while the reader works, but delay a pipe's output.
-SPARE_EXCERPTS, SPARE_EXCERPTS_IN_PIPE = 5, 2
+# Excerpts in waiting keep the threads busy while the reader works, as far as memory allows.
+SPARE_EXCERPTS = 2
 # An offset under this share of the signal's range is chance, and not worth two passes over it.
 NEGLIGIBLE_OFFSET = 2e-4
 
@@ -43,19 +43,18 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     shrinker = ExcerptShrinker(prior, offset, task)
 
     hop_samples = stream.channels * frames.hop
-    hops = min(EXCERPT_SAMPLES // hop_samples, LONGEST_EXCERPT)
-    hops = max(hops, CONTEXT_SHARE * prior.context, 1)
-    # The allowance is in float32 samples. Overlapping frames take a third more than it expects.
-    held = (hops + 2 * prior.context) * hop_samples * stream.dtype.itemsize // 3
+    samples = min(max(USUAL_FRAMES * hop_samples, FEWEST_SAMPLES), MOST_SAMPLES)
+    hops = max(samples // hop_samples, CONTEXT_SHARE * prior.context, 1)
+    held = (hops + 2 * prior.context) * frames.hop * stream.frame_bytes
     useful = MOST_THREADS_WHILE_TRACKING if prior.needs_noise and not task.noise else MOST_THREADS
     threads = threads_for(held, min(task.threads, useful))
+    spare = threads_for(held, threads + SPARE_EXCERPTS) - threads
 
     jobs = _jobs(replace(task, stream=stream), prior, offset, hops)
     groups = 1 if task.linked else stream.channels
     totals = np.zeros((4, groups, frames.hop + 1))
     length = 0
     live = not stream.replayable
-    spare = SPARE_EXCERPTS_IN_PIPE if live else SPARE_EXCERPTS
     for clean, means in ordered_map(shrinker.shrink, jobs, threads, spare=spare, live=live):
         totals += means * clean.shape[1]
         length += clean.shape[1]

@@ -12,7 +12,7 @@ from bayesden.noise.dips import FEWEST_FRAMES, belief_in_floor
 from bayesden.recipe import Recipe
 from bayesden.spectral.bins import Spectrum, bin_energies
 from bayesden.spectral.frames import Frames, unit_scale
-from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.signal import Signal, look_ahead, offset_of
 from bayesden.spectral.stream import Stream
 
@@ -36,7 +36,7 @@ class Listening:
         self.noise = Spectrum(self.frames.frequencies, given.at(self.frames.frequencies))
 
     def _tracked(self, stream: Stream, threads: int) -> Iterator[Block]:
-        from bayesden.noise.floor import SPAN_SAMPLES, FloorTracker
+        from bayesden.noise.floor import FloorTracker, threads_for_spans
 
         tracker = FloorTracker(stream.rate, stream.channels, linked=False)
         frequencies = self.frames.frequencies
@@ -48,7 +48,7 @@ class Listening:
                 position += span.shape[1]
 
         total, length = np.zeros((stream.channels, len(frequencies))), 0
-        workers = threads_for(SPAN_SAMPLES, threads)
+        workers = threads_for_spans(stream, threads)
         for span, floor in ordered_map(self._believed, with_floors(), workers):
             # A last span that is too short to check its floor would outweigh all that doubt it.
             if self._is_checked(span) or not length:

@@ -96,7 +96,7 @@ class Denoising:
             if not self.signal.timed:
                 raise UsageError("--hum needs the sample rate, which is not known", "give --rate")
             mains = None if recipe.hum == "auto" else float(recipe.hum)
-            cleaned, hum = remove_hum(stream, mains, self._threads)
+            cleaned, hum = remove_hum(stream, mains)
             stream = Stream.of_array(cleaned.whole(), stream.rate) if stream.gaps else cleaned
 
         if recipe.exact:

@@ -37,7 +37,7 @@ def shrink_stationary(task: Task, exact: bool, audio: bool) -> Shrinking:
 
 
 def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
-    from bayesden.noise.floor import FloorTracker
+    from bayesden.noise.floor import FloorTracker, threads_for_spans
 
     stream = task.stream
     frequencies = bin_frequencies(length, stream.rate)
@@ -47,7 +47,7 @@ def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
     def watched() -> Iterator[Block]:
         nonlocal floors, seen
         tracker = FloorTracker(stream.rate, stream.channels, task.linked)
-        for block in tracker.watch(stream.blocks(), task.threads):
+        for block in tracker.watch(stream.blocks(), threads_for_spans(stream, task.threads)):
             floors += tracker.at(seen).at(frequencies) * block.shape[1]
             seen += block.shape[1]
             yield block

@@ -12,7 +12,7 @@ from bayesden.noise.steady import noise_ceiling, steady_noise
 from bayesden.noise.survey import Cells, survey_at
 from bayesden.spectral.bins import Spectrum
 from bayesden.spectral.parallel import ordered_map, threads_for
-from bayesden.spectral.stream import segments
+from bayesden.spectral.stream import Stream, segments
 
 # Times are counted in the survey's strides, each about a quarter of a second.
 # The floor is one curve for a span of 4 s, and is judged from windows of 16 s.
@@ -86,7 +86,6 @@ class FloorTracker:
         held: deque[_Span] = deque()
         window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
         estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
-        threads = threads_for(SPAN_SAMPLES, threads)
         for spans in ordered_map(self._surveyed, self._batches(blocks), threads):
             windows = []
             for span in spans:
@@ -135,3 +134,7 @@ class FloorTracker:
         """(windows, groups, bands), from each window's spans' groups' cells."""
         stretches = [Cells.joined(group) for spans in windows for group in zip(*spans, strict=True)]
         return steady_noise(stretches, self._survey).reshape(-1, *self._shape)
+
+
+def threads_for_spans(stream: Stream, threads: int) -> int:
+    return threads_for(SPAN_SAMPLES * stream.dtype.itemsize, threads)

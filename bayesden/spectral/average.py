@@ -65,7 +65,7 @@ def mean_energies(
     pieces = segments(blocks, hop * max(1, _PIECE_SAMPLES // length), overlap=hop)
     total = np.zeros((stream.channels, hop + 1))
     for sums in ordered_map(
-        summed, pieces, threads_for(length * stream.channels, threads), spare=2
+        summed, pieces, threads_for(length * stream.frame_bytes, threads), spare=2
     ):
         total += sums
     count = frames_seen / hop if cover_ends else frames_seen // hop - 1

@@ -39,8 +39,7 @@ def convolve(
     """
     work = _OverlapSave(stream, taps, offset)
     pieces = segments(continued(stream, work.margin), work.piece_step, 2 * work.margin)
-    piece_samples = (work.piece_step + 2 * work.margin) * stream.channels
-    threads = threads_for(piece_samples, threads)
+    threads = threads_for((work.piece_step + 2 * work.margin) * stream.frame_bytes, threads)
     return ordered_map(
         work.filtered, pieces, threads, spare=_SPARE_PIECES, live=not stream.replayable
     )

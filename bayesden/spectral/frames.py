@@ -15,6 +15,8 @@ from bayesden.spectral.stream import segments
 # Below this a frame has too few bins to tell anything apart, whatever the rate.
 SHORTEST_FRAME = 16
 _UFUNC_BUFFER = 512
+# Windowed frames are twice the size of their samples, so only this many are held at once.
+_FRAMED_SAMPLES = 1 << 19
 
 
 class Excerpt(NamedTuple):
@@ -54,19 +56,33 @@ class Frames(NamedTuple):
 
     def analyse(self, samples: Block, scale: Floats | float = 1.0) -> Complexes:
         """(channels, frames, bins) for whole hops of `samples`, times `scale` for each channel."""
-        window = _unit_window(self.length, samples.dtype) * _per_channel(scale, samples.dtype)
         shape = (len(samples), samples.shape[1] // self.hop - 1, self.length)
         across, along = samples.strides
         overlapping = as_strided(samples, shape, (across, along * self.hop, along), writeable=False)
-        framed = np.multiply(overlapping, window, order="C")
-        return np.fft.rfft(framed, norm="ortho")
+        spectra = np.empty((*shape[:2], self.hop + 1), np.result_type(samples, np.complex64))
+        for part, window in self._in_parts(shape, scale, samples.dtype):
+            framed = np.multiply(overlapping[part], window, order="C")
+            np.fft.rfft(framed, norm="ortho", out=spectra[part])
+        return spectra
 
     def synthesise(self, spectra: Complexes, scale: Floats | float = 1.0) -> Block:
         """Undoes `analyse`, from the centre of the first frame to the centre of the last."""
-        framed = np.fft.irfft(spectra, self.length, norm="ortho")
-        framed *= _unit_window(self.length, framed.dtype) / (2 * _per_channel(scale, framed.dtype))
-        hops = framed[:, :-1, self.hop :] + framed[:, 1:, : self.hop]
+        hops = np.empty((len(spectra), spectra.shape[1] - 1, self.hop), spectra.real.dtype)
+        for part, window in self._in_parts(spectra.shape, 0.5 / scale, hops.dtype):
+            framed = np.fft.irfft(spectra[part], self.length, norm="ortho")
+            framed *= window
+            np.add(framed[:, :-1, self.hop :], framed[:, 1:, : self.hop], out=hops[part])
         return hops.reshape(len(hops), -1)
+
+    def _in_parts(
+        self, shape: tuple[int, ...], scale: Floats | float, dtype: np.dtype[Any]
+    ) -> Iterator[tuple[slice, Floats]]:
+        """A few channels at a time, each with its scaled window."""
+        windows = _unit_window(self.length, dtype) * np.asarray(scale, dtype).reshape(-1, 1, 1)
+        step = max(1, _FRAMED_SAMPLES // max(1, shape[1] * self.length))
+        for start in range(0, shape[0], step):
+            part = slice(start, start + step)
+            yield part, windows[part] if len(windows) > 1 else windows
 
     def excerpts(self, blocks: Iterable[Block], hops: int, context: int = 0) -> Iterator[Excerpt]:
         """Stretches of `hops` hops, with up to `context` frames more on each side.
@@ -115,10 +131,6 @@ def unit_scale(samples: Block, linked: bool) -> Floats:
 @cache
 def _unit_window(length: int, dtype: np.dtype[Any]) -> Floats:
     return (np.sqrt(2) * sine_window(length)).astype(dtype)
-
-
-def _per_channel(scale: Floats | float, dtype: np.dtype[Any]) -> Floats:
-    return np.asarray(scale, dtype).reshape(-1, 1, 1)
 
 
 def _padded(blocks: Iterable[Block], margin: int) -> Iterator[Block]:

@@ -8,8 +8,8 @@ from typing import TypeVar
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-# Each is held some six times over while it is worked on: about 50 MB in float32.
-_SAMPLES_IN_HAND = 1 << 21
+# Each is held some six times over while it is worked on.
+_BYTES_IN_HAND = 12_000_000
 
 
 def ordered_map(
@@ -49,6 +49,6 @@ def ordered_map(
             yield running.popleft().result()
 
 
-def threads_for(piece_samples: int, threads: int) -> int:
+def threads_for(piece_bytes: int, threads: int) -> int:
     """As many of `threads` as keep the pieces in hand within a fixed amount of memory."""
-    return max(1, min(threads, _SAMPLES_IN_HAND // piece_samples))
+    return max(1, min(threads, _BYTES_IN_HAND // piece_bytes))

@@ -35,6 +35,10 @@ class Stream:
         gaps = bool(samples.size and np.isnan(samples.min()))
         return cls(rate, channels, frames, samples.dtype, lambda: iter([samples]), gaps=gaps)
 
+    @property
+    def frame_bytes(self) -> int:
+        return self.channels * self.dtype.itemsize
+
     def whole(self) -> Block:
         return self._joined(list(self.blocks()))
 

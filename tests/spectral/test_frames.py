@@ -56,3 +56,11 @@ def test_unit_scale_is_a_power_of_two_for_each_group():
     peaks = np.abs(samples).max(axis=1) * scales
     assert ((peaks[:2] >= 0.5) & (peaks[:2] < 1)).all()
     assert unit_scale(samples, linked=True).tolist() == [scales[0]]
+
+
+def test_long_channels_are_transformed_in_parts_with_their_own_scales(rng):
+    samples, scale = rng.standard_normal((5, 100_000)), 2.0 ** np.arange(5)
+    spectra = FRAMES.analyse(samples, scale)
+    alone = [FRAMES.analyse(row[None] * its) for row, its in zip(samples, scale, strict=True)]
+    np.testing.assert_array_equal(spectra, np.concatenate(alone))
+    np.testing.assert_allclose(FRAMES.synthesise(spectra, scale), samples[:, 8:-8], atol=1e-12)

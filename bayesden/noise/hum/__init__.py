@@ -31,7 +31,7 @@ _EDGE_SHARE = 0.05
 _LEAST_SECONDS, _LEAST_SECONDS_NAMED = 1.5, 0.2
 
 
-def remove_hum(stream: Stream, mains: float | None, threads: int = 1) -> tuple[Stream, HumFindings]:
+def remove_hum(stream: Stream, mains: float | None) -> tuple[Stream, HumFindings]:
     """`mains` is in Hz, or None for 50 or 60. Without hum, the samples pass untouched."""
     rate, findings = stream.rate, HumFindings()
     named = _MAINS if mains is None else (mains,)
