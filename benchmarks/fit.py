@@ -10,8 +10,6 @@ import shlex
 import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +17,7 @@ from sklearn.linear_model import BayesianRidge
 
 from bayesden import fit
 from benchmarks.strd import correct_digits, read_problem
-from benchmarks.timing import BAYESDEN, print_race, race
+from benchmarks.timing import BAYESDEN, print_race, race, seconds
 
 SHAPES = (1_000_000, 20), (1_000_000, 2), (50_000, 200), (10_000, 20), (100, 5)
 TABLE_SHAPES = (100, 5), (200_000, 20)
@@ -36,12 +34,6 @@ def problem(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, columns))
     return x, 3 + x @ rng.normal(size=columns) + rng.normal(size=rows)
-
-
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def compare_calls(rows: int, columns: int) -> None:
@@ -64,8 +56,10 @@ def compare_commands(rows: int, columns: int) -> None:
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         np.savetxt(file, np.c_[problem(rows, columns)], "%.6f", ",", header=header, comments="")
         file.flush()
+        table = shlex.quote(file.name)
         commands = {
-            "bayesden fit": f"{BAYESDEN} fit {shlex.quote(file.name)} --y y --method em",
+            "bayesden fit": f"{BAYESDEN} fit {table} --y y --method em",
+            "the same, from a pipe": f"cat {table} | {BAYESDEN} fit - --y y --method em",
             "pandas and BayesianRidge": shlex.join([sys.executable, "-c", SCRIPT, file.name]),
         }
         print_race(f"CSV of {rows:,} × {columns}, whole process", race(commands, ROUNDS))

@@ -1,15 +1,16 @@
 """Every feature by every route, and every shape of input, for finding the worst gap."""
 
 import os
+import statistics
 import subprocess
-import time
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 import bayesden
 from benchmarks.material import write_recording
-from benchmarks.timing import BAYESDEN, FFMPEG, clear_outputs, ffmpeg_band, race
+from benchmarks.timing import BAYESDEN, FFMPEG, clear_outputs, ffmpeg_band, race, seconds
 
 RATE, USUAL_SECONDS = 44100, 180
 BAND = {"band": "250-5000:0.01", "noise_var": 4e-4}
@@ -59,6 +60,8 @@ SHAPES = [
     (44100, 2, "PCM_16", "wav"),
     (96000, 2, "PCM_24", "wav"),
     (48000, 8, "PCM_24", "wav"),
+    (96000, 8, "FLOAT", "wav"),
+    (96000, 8, "DOUBLE", "wav"),
     (44100, 2, "PCM_16", "flac"),
 ]
 SHAPE_SAMPLES = 30_000_000
@@ -80,14 +83,39 @@ def print_heading(title: str, *names: str) -> None:
     print("|---" * len(names) + "|")
 
 
-def api_seconds(options: dict[str, object]) -> float:
-    samples, rate = soundfile.read("in.wav", dtype="float32")
-    runs = []
-    for _ in range(3):
-        start = time.perf_counter()
-        bayesden.denoise(samples, rate, **options)
-        runs.append(time.perf_counter() - start)
-    return sorted(runs)[1]
+def api_seconds(samples: np.ndarray, rate: float, options: dict[str, object]) -> float:
+    return statistics.median(
+        seconds(lambda: bayesden.denoise(samples, rate, **options)) for _ in range(3)
+    )
+
+
+def print_routes(
+    title: str,
+    source: str,
+    signal: tuple[np.ndarray, float],
+    features: dict[str, tuple[dict[str, object], str]],
+    commands: dict[str, tuple[str, str]],
+    peers: dict[str, str],
+) -> None:
+    """Times `source` as a file and in a pipe, and its `signal` in Python, beside each one's peer.
+
+    `features` are settings of `denoise`, and `commands` are command lines with {} for the input.
+    """
+    theirs = {name: timing.seconds for name, timing in race(peers, 3, clear_outputs).items()}
+    print_heading(title, "Feature", "File", "Pipe", "API", "Peak MB", "Peer", "Its time", "Ratio")
+    rows = {
+        name: (denoise(its, source, f"out/{source}"), denoise(its, "-", "-") + " | cat", its, peer)
+        for name, (its, peer) in features.items()
+    } | {
+        name: (*(f"{BAYESDEN} {line.format(each)}" for each in (source, "-")), None, peer)
+        for name, (line, peer) in commands.items()
+    }
+    for name, (direct, piped, options, peer) in rows.items():
+        routes = {"file": direct, "pipe": f"cat {source} | {piped}"}
+        file, pipe = race(routes, 3, clear_outputs).values()
+        api = "" if options is None else api_seconds(*signal, options)
+        memory, ratio = round(max(file.megabytes, pipe.megabytes)), theirs[peer] / file.seconds
+        print_row(name, file.seconds, pipe.seconds, api, memory, peer, theirs[peer], ratio)
 
 
 def features() -> None:
@@ -96,31 +124,17 @@ def features() -> None:
     Path("prior.csv").write_text("frequency_hz,signal_energy\n100,0.1\n1000,0.01\n6000,1e-4\n")
     saving = f"{BAYESDEN} inspect noise.wav --noise-region 0- --save-profile noise.json"
     subprocess.run(saving, shell=True, check=True, stdout=subprocess.DEVNULL)
-    for seconds in (2, USUAL_SECONDS):
-        write_recording(Path("in.wav"), seconds, RATE, 2, seed=1, hum=0.01)
-        peers = race(PEERS, 3, clear_outputs)
-        names = ("Feature", "File", "Pipe", "API", "Peak MB", "Peer", "Its time", "Ratio")
-        print_heading(f"Seconds for {seconds} s of 44.1 kHz stereo", *names)
-        rows = {
-            name: (denoise(options), denoise(options, "-", "-") + " | cat", options, peer)
-            for name, (options, peer) in FEATURES.items()
-        } | {
-            name: (*(f"{BAYESDEN} {line.format(source)}" for source in ("in.wav", "-")), None, peer)
-            for name, (line, peer) in OTHER_COMMANDS.items()
-        }
-        for name, (direct, piped, options, peer) in rows.items():
-            routes = {"file": direct, "pipe": f"cat in.wav | {piped}"}
-            file, pipe = race(routes, 3, clear_outputs).values()
-            api = "" if options is None else api_seconds(options)
-            memory, theirs = round(max(file.megabytes, pipe.megabytes)), peers[peer].seconds
-            print_row(
-                name, file.seconds, pipe.seconds, api, memory, peer, theirs, theirs / file.seconds
-            )
+    for length in (2, USUAL_SECONDS):
+        write_recording(Path("in.wav"), length, RATE, 2, seed=1, hum=0.01)
+        signal = soundfile.read("in.wav", dtype="float32")
+        title = f"Seconds for {length} s of 44.1 kHz stereo"
+        print_routes(title, "in.wav", signal, FEATURES, OTHER_COMMANDS, PEERS)
 
 
 def formats() -> None:
-    cases = {"adaptive": {}, "band": {"band": "250-3500:0.01", "noise_var": 4e-4}}
-    names = [f"{name}{unit}" for name in cases for unit in (", ns", ", against the first")]
+    band = {"band": "250-3500:0.01", "noise_var": 4e-4}
+    cases = {"Adaptive": {}, "Band": band, "Speech": {"prior": "speech"}}
+    names = [heading for name in cases for heading in (f"{name}, ns", "Ratio")]
     print_heading("Time for each sample, whole process", "Input", *names, "Peak MB")
     first = None
     for rate, channels, subtype, extension in SHAPES:

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.sweep import print_routes
 from benchmarks.timing import BAYESDEN, clear_outputs, print_race, race
 
 RATE = 1000
 BANDS = "--band 0-20:20dB --noise-var 0.09"
+PEER = f"{shlex.quote(sys.executable)} peer.py"
 PEER_SCRIPT = f"""
 import sys
 import pandas as pd
@@ -43,9 +45,29 @@ def contest(title: str, table: str, rounds: int) -> None:
     commands = {
         "bayesden, given bands": f"{ours} {BANDS}",
         "bayesden, defaults": ours,
-        "pandas and sosfiltfilt": f"{shlex.quote(sys.executable)} peer.py {table}",
+        "pandas and sosfiltfilt": f"{PEER} {table}",
     }
     print_race(title, race(commands, rounds, clear_outputs))
+
+
+def routes(title: str, table: str) -> None:
+    settings = {
+        "adaptive": {},
+        "stationary": {"prior": "stationary"},
+        "hum": {"hum": "auto"},
+        "uncertainty": {"uncertainty": True},
+        "noise-region": {"noise_region": "0-1"},
+        "band, learned": {"band": "0-20"},
+        "band, exact": {"band": "0-20", "exact": True},
+    }
+    features = {name: (its, "script") for name, its in settings.items()}
+    commands = {
+        "inspect": ("inspect {}", "script"),
+        "compare": (f"compare {table} {{}}", "script"),
+        "denoise --plot": ("denoise -q {} -o out/a.csv --plot out/a.png", "script"),
+    }
+    signal = pd.read_csv(table).to_numpy()[:, 1:], RATE
+    print_routes(title, table, signal, features, commands, {"script": f"{PEER} {table}"})
 
 
 def growth(rows: int, rounds: int) -> None:
@@ -72,6 +94,8 @@ def main(rows: int = 1_000_000, rounds: int = 3) -> None:
         contest(f"{wide_rows:,} rows × 501", write_table("wide.csv", wide_rows, 500), rounds)
         contest("1,000 rows × 3", write_table("small.csv", 1000, 2), rounds)
         growth(rows, rounds)
+        routes(f"Seconds for {rows:,} rows × 3", "long.csv")
+        routes(f"Seconds for {wide_rows:,} rows × 501", "wide.csv")
 
 
 if __name__ == "__main__":

@@ -30,6 +30,12 @@ def clear_outputs() -> None:
     os.mkdir("out")
 
 
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
 def time_once(command: str) -> Timing:
     """Wall time of a shell command, and the peak memory of its largest process."""
     # A child's own peak would start from this interpreter's, so GNU time stands between them.
@@ -37,10 +43,10 @@ def time_once(command: str) -> Timing:
     done = subprocess.run(
         ["time", "-f", "%M", "sh", "-c", command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
-    seconds = time.perf_counter() - start
+    taken = time.perf_counter() - start
     if done.returncode:
         raise SystemExit(f"{command}\nfailed: {done.stderr.decode()}")
-    return Timing(seconds, int(done.stderr.split()[-1]) / 1024)
+    return Timing(taken, int(done.stderr.split()[-1]) / 1024)
 
 
 def race(
