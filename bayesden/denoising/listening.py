@@ -32,7 +32,10 @@ class Listening:
         if given is None and signal.is_audio:
             self.stream = replace(stream, blocks=lambda: self._tracked(stream, threads))
             return
-        given = given or _white_noise(self.stream.whole(), threads)
+        if given is None:
+            from bayesden.noise.series import steady_series_noise
+
+            given = steady_series_noise(self.stream.whole(), threads)
         self.noise = Spectrum(self.frames.frequencies, given.at(self.frames.frequencies))
 
     def _tracked(self, stream: Stream, threads: int) -> Iterator[Block]:
@@ -73,11 +76,3 @@ class Listening:
                 noise = SteadyNoise(energies[None, None], []).times(scale**2)
                 energies *= belief_in_floor(noise.ratios(observed))[0, 0]
         return span, believed
-
-
-def _white_noise(samples: Block, threads: int) -> Spectrum:
-    from bayesden.noise.series import series_noise
-
-    present = ~np.isnan(samples)
-    squares = np.sum(series_noise(samples, threads) ** 2, axis=1, where=present)
-    return Spectrum.white(squares / np.maximum(present.sum(axis=1), 1))

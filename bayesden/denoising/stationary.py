@@ -64,7 +64,9 @@ def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
 
 def _series(task: Task, mean: Floats, longest: int, exact: bool) -> tuple[Spectrum, Spectrum]:
     """Each column at the resolution with the least estimated risk."""
-    noise = task.noise or Spectrum.white(_own_noise(task.stream))
+    from bayesden.noise.series import steady_series_noise
+
+    noise = task.noise or steady_series_noise(task.stream.whole(), task.threads)
     stream = bridged(task.stream)
     samples = stream.whole()
     count = samples.shape[1]
@@ -99,9 +101,3 @@ def _series(task: Task, mean: Floats, longest: int, exact: bool) -> tuple[Spectr
         length = fast_length(length / _FRAME_RATIO)
         if length < _SHORTEST_FRAME:
             return Spectrum(finest, energies), noise
-
-
-def _own_noise(stream: Stream) -> Floats:
-    from bayesden.noise.series import series_noise
-
-    return np.array([np.mean(series_noise(row.astype(float)) ** 2) for row in stream.whole()])

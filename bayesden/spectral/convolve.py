@@ -5,6 +5,7 @@ part below is transformed, at a lower rate.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -37,7 +38,14 @@ def convolve(
 
     The pieces are cut at fixed places, so neither blocks nor threads change a bit of it.
     """
-    work = _OverlapSave(stream, taps, offset)
+    attenuation = taps.attenuation + _SPARE_ATTENUATION_DB
+    lower = Decimation.keeping(taps.flat_above, attenuation, stream.dtype)
+    rows = _Rows.for_filter(taps.margin, lower)
+    head, stream = stream.peek(rows.frames)
+    if head.shape[1] < rows.frames:
+        rows = rows.cut_to(head.shape[1])
+    del head
+    work = _OverlapSave(stream, taps, offset, lower, rows)
     pieces = segments(continued(stream, work.margin), work.piece_step, 2 * work.margin)
     threads = threads_for((work.piece_step + 2 * work.margin) * stream.frame_bytes, threads)
     return ordered_map(
@@ -45,28 +53,62 @@ def convolve(
     )
 
 
+class _Rows(NamedTuple):
+    """The stretches that are transformed. `length` and `margin` count samples at the lower rate."""
+
+    length: int
+    margin: int
+    # The stream's frames to one such sample, the samples in a run, and the frames lost at each end.
+    factor: int
+    run: int
+    lost: int
+
+    @classmethod
+    def for_filter(cls, reach: int, lower: Decimation | None) -> "_Rows":
+        factor, run, lost = (lower.factor, RUN, lower.span) if lower else (1, 1, 0)
+        margin = -(-reach // (factor * run)) * run
+        length = 1 << max(10, (8 * margin).bit_length())
+        if length * factor > _ROOMY_LENGTH:
+            length = fast_length(max(_ROOMY_LENGTH / factor, 4 * margin))
+        return cls(length, margin, factor, run, lost)
+
+    def cut_to(self, frames: int) -> "_Rows":
+        """No longer than a whole signal of so many frames needs."""
+        needed = (frames + self.lost) / self.factor + 2 * self.margin + self.run
+        return self._replace(length=min(self.length, fast_length(needed)))
+
+    @property
+    def step(self) -> int:
+        return (self.length - 2 * self.margin) // self.run * self.run
+
+    @property
+    def frames(self) -> int:
+        """How many of the stream's frames each row gives."""
+        return self.step * self.factor
+
+
 class _OverlapSave:
-    """`margin` and `piece_step` count the stream's frames; a row's sizes are at the lower rate."""
+    """`margin` and `piece_step` count the stream's frames."""
 
-    def __init__(self, stream: Stream, taps: ZeroPhaseFilter, offset: Floats) -> None:
-        attenuation = taps.attenuation + _SPARE_ATTENUATION_DB
-        self._lower = lower = Decimation.keeping(taps.flat_above, attenuation, stream.dtype)
-        factor, run, self._lost = (lower.factor, RUN, lower.span) if lower else (1, 1, 0)
-
-        self._row_margin = -(-taps.margin // (factor * run)) * run
-        self._row_length = _row_length(2 * self._row_margin, factor)
-        self._row_step = (self._row_length - 2 * self._row_margin) // run * run
-        self._row_frames = self._row_step * factor
-        frames = self._row_length * factor
+    def __init__(
+        self,
+        stream: Stream,
+        taps: ZeroPhaseFilter,
+        offset: Floats,
+        lower: Decimation | None,
+        rows: _Rows,
+    ) -> None:
+        self._lower, self._rows = lower, rows
+        frames = rows.length * rows.factor
         wanted = min(_PIECE_SAMPLES / stream.channels, max(_PIECE_SECONDS * stream.rate, frames))
-        rows = max(1, round(wanted / frames / _ROWS)) * _ROWS if frames <= _ROOMY_LENGTH else 1
-        self.margin = self._row_margin * factor + self._lost
-        self.piece_step = rows * self._row_frames - self._lost
+        count = max(1, round(wanted / frames / _ROWS)) * _ROWS if frames <= _ROOMY_LENGTH else 1
+        self.margin = rows.margin * rows.factor + rows.lost
+        self.piece_step = count * rows.frames - rows.lost
 
         direct = taps.flat_gain if lower else np.zeros(1)
-        response = taps.response(frames)[:, : self._row_length // 2 + 1] - direct[:, None]
+        response = taps.response(frames)[:, : rows.length // 2 + 1] - direct[:, None]
         if lower:
-            response /= lower.droop(self._row_length)
+            response /= lower.droop(rows.length)
         # Complex, because numpy would otherwise cast it again for every row.
         response = response.astype(np.result_type(stream.dtype, np.complex64))
         self._gains = np.broadcast_to(response, (stream.channels, response.shape[1]))
@@ -75,7 +117,7 @@ class _OverlapSave:
 
     def filtered(self, piece: Block) -> Block:
         frames = piece.shape[1] - 2 * self.margin
-        whole = frames + -(frames + self._lost) % self._row_frames
+        whole = frames + -(frames + self._rows.lost) % self._rows.frames
         if whole > frames:
             piece = np.pad(piece, ((0, 0), (0, whole - frames)), mode="edge")
         result = np.empty((len(piece), whole), piece.dtype)
@@ -84,7 +126,7 @@ class _OverlapSave:
             if self._lower:
                 self._lower.up(self._valid_rows(self._lower.down(samples), gain), out)
             else:
-                out.reshape(-1, self._row_step)[:] = self._valid_rows(samples, gain)
+                out.reshape(-1, self._rows.step)[:] = self._valid_rows(samples, gain)
         block = result[:, :frames]
         if self._direct is not None:
             block += self._direct * piece[:, self.margin : self.margin + frames]
@@ -94,16 +136,9 @@ class _OverlapSave:
 
     def _valid_rows(self, samples: Floats, gain: Complexes) -> Floats:
         """The filtered samples less a margin at each end, in rows of one step."""
-        step, margin, size = self._row_step, self._row_margin, samples.itemsize
+        step, margin, size = self._rows.step, self._rows.margin, samples.itemsize
         shape = ((len(samples) - 2 * margin) // step, step + 2 * margin)
         rows = as_strided(samples, shape, (step * size, size), writeable=False)
-        spectra = np.fft.rfft(rows, self._row_length, norm="ortho")
+        spectra = np.fft.rfft(rows, self._rows.length, norm="ortho")
         spectra *= gain
         return np.fft.irfft(spectra, norm="ortho")[:, margin : margin + step]
-
-
-def _row_length(overlap: int, factor: int) -> int:
-    roomy = 1 << max(10, (4 * overlap).bit_length())
-    if roomy * factor <= _ROOMY_LENGTH:
-        return roomy
-    return fast_length(max(_ROOMY_LENGTH / factor, 2 * overlap))

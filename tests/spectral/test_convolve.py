@@ -26,6 +26,18 @@ def test_equals_direct_convolution_at_any_working_rate(rng, top, floor):
         assert error < (1e-12 if top > 0.2 else 1e-5)
 
 
+@pytest.mark.parametrize("top", [0.004, 0.07, 0.4])
+def test_a_signal_shorter_than_a_row_equals_direct_convolution(rng, top):
+    taps = design_filter(lambda at: (at <= top)[None] * 0.9, 1, [top], top / 4, 1 << 20)
+    kernel = np.concatenate([taps.right[0, :0:-1], taps.right[0]])
+    for frames in 2 * taps.margin + rng.integers(1, 3000, 8):
+        samples = rng.standard_normal((1, frames))
+        filtered = np.hstack(list(convolve(Stream.of_array(samples, 1), taps, np.zeros(1))))[0]
+        assert len(filtered) == frames
+        direct = np.convolve(samples[0], kernel, "valid")
+        np.testing.assert_allclose(filtered[taps.margin : -taps.margin], direct, atol=1e-5)
+
+
 def test_tones_on_a_slope_are_continued():
     signal = tone(0.01, 1, 1100) + tone(0.13, 1, 1100, 0.5) + np.linspace(100, 103, 1100)
     future = continuation(signal[None, :1000], 1000)[0]

@@ -5,6 +5,7 @@ import numpy as np
 from bayesden.arrays import Floats, Integers
 from bayesden.noise.series.gaps import noise_across_gaps
 from bayesden.noise.series.level import stretch_levels
+from bayesden.spectral.bins import Spectrum
 from bayesden.spectral.parallel import ordered_map
 
 # With fewer values than this, noise cannot be told from signal.
@@ -36,3 +37,10 @@ def series_noise(samples: Floats, threads: int = 1) -> Floats:
 
     list(ordered_map(measure, batches, threads))
     return deviation.reshape(samples.shape)
+
+
+def steady_series_noise(samples: Floats, threads: int = 1) -> Spectrum:
+    """One level for each row of `samples`: the mean over the values that are there."""
+    present = ~np.isnan(samples)
+    squares = np.sum(series_noise(samples, threads) ** 2, axis=1, where=present)
+    return Spectrum.white(squares / np.maximum(present.sum(axis=1), 1))
