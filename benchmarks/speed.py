@@ -55,13 +55,20 @@ def batch() -> None:
     for index in range(800):
         write_recording(Path(f"clips/{index:03}.wav"), 2 + index / 800, 16000, 1, seed=index)
     subprocess.run("sox clips/000.wav -n trim 0 0.4 noiseprof clips.prof", shell=True, check=True)
+    each_clip = f"ls clips | xargs -P {usable_cores()} -I @ sox clips/@ out/@"
     commands = {
         "bayesden --no-report": f"{DENOISE} clips --out-dir out --no-report",
-        "xargs -P, sox noisered": f"ls clips | xargs -P {usable_cores()} -I @ "
-        "sox clips/@ out/@ noisered clips.prof 0.21",
+        "xargs -P, sox noisered": f"{each_clip} noisered clips.prof 0.21",
         "bayesden, with reports": f"{DENOISE} clips --out-dir out",
     }
     print_race("800 clips of 2 to 3 s at 16 kHz", race(commands, 5, clear_outputs))
+    band = f"{DENOISE} clips --out-dir out --no-report --band 300-3400"
+    commands = {
+        "bayesden, given energies": f"{band}:0.01 --noise-var 4e-4",
+        "xargs -P, sox sinc": f"{each_clip} sinc 300-3400",
+        "bayesden, learned energies": band,
+    }
+    print_race("The same with a band", race(commands, 5, clear_outputs))
 
 
 def startup() -> None:
