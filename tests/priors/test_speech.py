@@ -15,7 +15,7 @@ from bayesden.priors.speech.features import (
     features,
     floors,
 )
-from bayesden.priors.speech.network import RADIUS, SLOPE_FEATURE, Network
+from bayesden.priors.speech.network import SLOPE_FEATURE, STAGES, Network
 from bayesden.priors.speech.prior import SpeechPrior
 
 
@@ -65,7 +65,8 @@ def test_a_frame_bears_on_no_result_beyond_the_radius(rng):
     before = network.log_ratios(inputs)
     inputs[100] += 3
     changed = np.flatnonzero((network.log_ratios(inputs) != before).any(axis=1))
-    assert RADIUS - 2 <= np.abs(changed - 100).max() <= RADIUS
+    radius = sum(STAGES["early"]) + 2 * sum(STAGES["whole"]) + 1 + sum(STAGES["late"])
+    assert radius - 2 <= np.abs(changed - 100).max() <= radius
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000, 16500, 22050, 44100, 192000])

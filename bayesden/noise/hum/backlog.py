@@ -55,7 +55,10 @@ class Backlog:
     def _file(self) -> BufferedRandom:
         import tempfile
 
-        return self._cleanup.enter_context(tempfile.TemporaryFile())
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        # Not the buffer, which after a full disk would try its write again.
+        self._cleanup.callback(file.raw.close)
+        return file
 
     def _store(self, piece: Block) -> _Stored:
         offset = self._free.pop() if self._free else self._end

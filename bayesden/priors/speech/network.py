@@ -23,8 +23,6 @@ WHOLE_WIDTH = 96
 # Each residual layer has three taps, this many frames apart; ACROSS taps the patches beside it.
 ACROSS = 0
 STAGES = {"early": (1, ACROSS, 2), "whole": (1, 2, 4, 8), "late": (ACROSS, 4, ACROSS, 1)}
-# How many frames on each side bear on a frame's result.
-RADIUS = sum(STAGES["early"]) + 2 * sum(STAGES["whole"]) + 1 + sum(STAGES["late"])
 # The last layer gives each band an intercept and a slope on this feature, its ratio to the floor.
 SLOPE_FEATURE = 1
 
