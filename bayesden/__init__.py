@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from bayesden.gaussian.eigenbasis import shrink
     from bayesden.regression.fitting import fit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that the command line starts without numpy.
 _PUBLIC = {

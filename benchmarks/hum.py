@@ -15,6 +15,7 @@ import soundfile
 from scipy.signal import filtfilt, iirnotch
 
 import bayesden
+from bayesden.jobs.cores import one_blas_thread
 from bayesden.noise.hum import remove_hum
 from bayesden.spectral.stream import Stream
 from benchmarks.material import write_recording
@@ -48,6 +49,7 @@ def scores(clean: np.ndarray, noisy: np.ndarray, mains: float) -> tuple[float, f
     return max(snr(notched(noisy, mains, width)) for width in NOTCH_WIDTHS), snr(ours)
 
 
+@one_blas_thread()
 def stage_seconds(rate: int, channels: int, amplitude: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = write_recording(Path(folder, "in.wav"), TIMED_SECONDS, rate, channels, hum=amplitude)
