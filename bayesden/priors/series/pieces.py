@@ -105,7 +105,7 @@ def shrink_pieces(
 def _roughness(samples: Floats) -> Floats:
     values = samples[~np.isnan(samples)]
     differences = (values[lag:] - values[:-lag] for lag in _LAGS)
-    roughness = 1 + np.array([each @ each for each in differences]) / len(values)
+    roughness = 1 + np.array([each @ each for each in differences], float) / len(values)
     return np.append(roughness, 1 + _GAPS_WEIGHT * (1 - len(values) / len(samples)))
 
 
