@@ -77,9 +77,9 @@ def _jobs(task: Task, prior: FramePrior, offset: Block, hops: int) -> Iterator[J
 
     from bayesden.noise.floor import FloorTracker
 
-    tracker = FloorTracker(stream.rate, stream.channels, task.linked)
+    tracker = FloorTracker(stream, task.linked)
     frequencies = frames.frequencies
-    for excerpt in excerpts(tracker.watch(stream.blocks())):
+    for excerpt in excerpts(tracker.watch()):
         start = excerpt.start
         ends, floors = zip(*tracker.between(start, start + excerpt.length), strict=True)
         changes = [excerpt.own.start + (end - start) // frames.hop + 1 for end in ends[:-1]]

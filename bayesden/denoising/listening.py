@@ -12,7 +12,7 @@ from bayesden.noise.dips import FEWEST_FRAMES, belief_in_floor
 from bayesden.recipe import Recipe
 from bayesden.spectral.bins import Spectrum, bin_energies
 from bayesden.spectral.frames import Frames, unit_scale
-from bayesden.spectral.parallel import ordered_map
+from bayesden.spectral.parallel import ordered_map, threads_for
 from bayesden.spectral.signal import Signal, look_ahead, offset_of
 from bayesden.spectral.stream import Stream
 
@@ -39,19 +39,19 @@ class Listening:
         self.noise = Spectrum(self.frames.frequencies, given.at(self.frames.frequencies))
 
     def _tracked(self, stream: Stream, threads: int) -> Iterator[Block]:
-        from bayesden.noise.floor import FloorTracker, threads_for_spans
+        from bayesden.noise.floor import FloorTracker
 
-        tracker = FloorTracker(stream.rate, stream.channels, linked=False)
+        tracker = FloorTracker(stream, linked=False)
         frequencies = self.frames.frequencies
 
         def with_floors() -> Iterator[tuple[Block, Floats]]:
             position = 0
-            for span in tracker.watch(stream.blocks()):
+            for span in tracker.watch():
                 yield span, tracker.at(position).at(frequencies)
                 position += span.shape[1]
 
         total, length = np.zeros((stream.channels, len(frequencies))), 0
-        workers = threads_for_spans(stream, threads)
+        workers = threads_for(tracker.batch_bytes, threads)
         for span, floor in ordered_map(self._believed, with_floors(), workers):
             # A last span that is too short to check its floor would outweigh all that doubt it.
             if self._is_checked(span) or not length:

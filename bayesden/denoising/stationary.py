@@ -37,7 +37,7 @@ def shrink_stationary(task: Task, exact: bool, audio: bool) -> Shrinking:
 
 
 def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
-    from bayesden.noise.floor import FloorTracker, threads_for_spans
+    from bayesden.noise.floor import FloorTracker
 
     stream = task.stream
     frequencies = bin_frequencies(length, stream.rate)
@@ -46,8 +46,8 @@ def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
 
     def watched() -> Iterator[Block]:
         nonlocal floors, seen
-        tracker = FloorTracker(stream.rate, stream.channels, task.linked)
-        for block in tracker.watch(stream.blocks(), threads_for_spans(stream, task.threads)):
+        tracker = FloorTracker(stream, task.linked)
+        for block in tracker.watch(task.threads):
             floors += tracker.at(seen).at(frequencies) * block.shape[1]
             seen += block.shape[1]
             yield block
@@ -64,9 +64,11 @@ def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
 
 def _series(task: Task, mean: Floats, longest: int, exact: bool) -> tuple[Spectrum, Spectrum]:
     """Each column at the resolution with the least estimated risk."""
-    from bayesden.noise.series import steady_series_noise
+    noise = task.noise
+    if noise is None:
+        from bayesden.noise.series import steady_series_noise
 
-    noise = task.noise or steady_series_noise(task.stream.whole(), task.threads)
+        noise = steady_series_noise(task.stream.whole(), task.threads)
     stream = bridged(task.stream)
     samples = stream.whole()
     count = samples.shape[1]

@@ -82,10 +82,10 @@ def temporary_copy(name: str, cleanup: ExitStack) -> tuple[BinaryIO, str]:
     """A nameless file to hold what passes through the pipe `name`, and what to call it."""
     import tempfile
 
+    from bayesden.scratch import scratch_file
+
     with writing(f"a copy of {name}"):
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-    # After a full disk, closing the buffer would fail again and hide the first error.
-    cleanup.callback(lambda: file.raw.close())
+        file = scratch_file(cleanup)
     return file, f"a copy of {name} in {tempfile.gettempdir()}"
 
 

@@ -42,8 +42,10 @@ class _Span(NamedTuple):
 class FloorTracker:
     """Passes a stream through, late enough to know the noise around each sample it lets out."""
 
-    def __init__(self, rate: float, channels: int, linked: bool) -> None:
-        self._survey = survey_at(rate)
+    def __init__(self, stream: Stream, linked: bool) -> None:
+        self._stream, channels = stream, stream.channels
+        self.batch_bytes = SPAN_SAMPLES * stream.dtype.itemsize
+        self._survey = survey_at(stream.rate)
         self._linked = linked
         self._shape = (1 if linked else channels, len(self._survey.widths))
         stride_samples = channels * self._survey.stride
@@ -53,11 +55,11 @@ class FloorTracker:
         # For each span that was let out: where it ends, and its floor.
         self._floors: deque[tuple[int, Spectrum]] = deque()
 
-    def watch(self, blocks: Iterable[Block], threads: int = 1) -> Iterator[Block]:
+    def watch(self, threads: int = 1) -> Iterator[Block]:
         """The same samples in spans. Each further thread reads one more batch ahead."""
         end = 0
         floor = np.zeros(1)
-        for (span, _, ceiling), estimates in self._judged_spans(blocks, threads):
+        for (span, _, ceiling), estimates in self._judged_spans(self._stream.blocks(), threads):
             # Noise that was found stays likely through a spell of doubt, unless it has stopped.
             goes_on = (floor <= ceiling).mean(axis=1, keepdims=True) >= GOES_ON_SHARE
             remembered = floor * goes_on * FORGETTING ** (self._strides / SPAN_STRIDES)
@@ -86,6 +88,7 @@ class FloorTracker:
         held: deque[_Span] = deque()
         window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
         estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
+        threads = threads_for(self.batch_bytes, threads)
         for spans in ordered_map(self._surveyed, self._batches(blocks), threads):
             windows = []
             for span in spans:
@@ -134,7 +137,3 @@ class FloorTracker:
         """(windows, groups, bands), from each window's spans' groups' cells."""
         stretches = [Cells.joined(group) for spans in windows for group in zip(*spans, strict=True)]
         return steady_noise(stretches, self._survey).reshape(-1, *self._shape)
-
-
-def threads_for_spans(stream: Stream, threads: int) -> int:
-    return threads_for(SPAN_SAMPLES * stream.dtype.itemsize, threads)

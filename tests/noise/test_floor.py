@@ -4,6 +4,7 @@ import pytest
 from bayesden.noise.dips import belief_in_floor
 from bayesden.noise.floor import FloorTracker
 from bayesden.noise.survey import survey_at
+from bayesden.spectral.stream import Stream
 from tests.audio_material import RATE, chords, in_blocks, syllables
 from tests.material import tone
 
@@ -12,9 +13,10 @@ PROBES = np.array([500.0, 1000, 2000, 3500])
 
 def floor_db(samples, rate=RATE, linked=True, block=30_000):
     """The middle of each span in seconds, and its floor as (spans, groups, probes)."""
-    tracker = FloorTracker(rate, len(samples), linked)
+    stream = Stream(rate, len(samples), None, samples.dtype, lambda: in_blocks(samples, block))
+    tracker = FloorTracker(stream, linked)
     times, floors, seen = [], [], 0
-    for span in tracker.watch(in_blocks(samples, block)):
+    for span in tracker.watch():
         times.append((seen + span.shape[1] / 2) / rate)
         floors.append(tracker.at(seen).at(PROBES))
         seen += span.shape[1]

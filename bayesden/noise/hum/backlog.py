@@ -53,12 +53,9 @@ class Backlog:
 
     @cached_property
     def _file(self) -> BufferedRandom:
-        import tempfile
+        from bayesden.scratch import scratch_file
 
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        # Not the buffer, which after a full disk would try its write again.
-        self._cleanup.callback(file.raw.close)
-        return file
+        return scratch_file(self._cleanup)
 
     def _store(self, piece: Block) -> _Stored:
         offset = self._free.pop() if self._free else self._end
