@@ -10,7 +10,7 @@ from bayesden.denoising.excerpt import ExcerptShrinker, FramePrior, Job, SteadyN
 from bayesden.denoising.task import Outcome, Shrinking, Task
 from bayesden.spectral.frames import Excerpt
 from bayesden.spectral.gains import AppliedGains
-from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.signal import look_ahead, offset_of
 
 # Samples of all channels in one excerpt. On fewer, threads get in each other's way; more would not
@@ -45,17 +45,20 @@ def shrink_framewise(task: Task, prior: FramePrior) -> Shrinking:
     hop_samples = stream.channels * frames.hop
     samples = min(max(USUAL_FRAMES * hop_samples, FEWEST_SAMPLES), MOST_SAMPLES)
     hops = max(samples // hop_samples, CONTEXT_SHARE * prior.context, 1)
-    held = (hops + 2 * prior.context) * frames.hop * stream.frame_bytes
     useful = MOST_THREADS_WHILE_TRACKING if prior.needs_noise and not task.noise else MOST_THREADS
-    threads = threads_for(held, min(task.threads, useful))
-    spare = threads_for(held, threads + SPARE_EXCERPTS) - threads
+    results = ordered_map(
+        shrinker.shrink,
+        _jobs(replace(task, stream=stream), prior, offset, hops),
+        min(task.threads, useful),
+        spare=SPARE_EXCERPTS,
+        piece_bytes=(hops + 2 * prior.context) * frames.hop * stream.frame_bytes,
+        live=not stream.replayable,
+    )
 
-    jobs = _jobs(replace(task, stream=stream), prior, offset, hops)
     groups = 1 if task.linked else stream.channels
     totals = np.zeros((4, groups, frames.hop + 1))
     length = 0
-    live = not stream.replayable
-    for clean, means in ordered_map(shrinker.shrink, jobs, threads, spare=spare, live=live):
+    for clean, means in results:
         totals += means * clean.shape[1]
         length += clean.shape[1]
         yield clean

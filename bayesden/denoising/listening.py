@@ -12,7 +12,7 @@ from bayesden.noise.dips import FEWEST_FRAMES, belief_in_floor
 from bayesden.recipe import Recipe
 from bayesden.spectral.bins import Spectrum, bin_energies
 from bayesden.spectral.frames import Frames, unit_scale
-from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.signal import Signal, look_ahead, offset_of
 from bayesden.spectral.stream import Stream
 
@@ -51,8 +51,8 @@ class Listening:
                 position += span.shape[1]
 
         total, length = np.zeros((stream.channels, len(frequencies))), 0
-        workers = threads_for(tracker.batch_bytes, threads)
-        for span, floor in ordered_map(self._believed, with_floors(), workers):
+        spans = ordered_map(self._believed, with_floors(), threads, piece_bytes=tracker.batch_bytes)
+        for span, floor in spans:
             # A last span that is too short to check its floor would outweigh all that doubt it.
             if self._is_checked(span) or not length:
                 total += floor * span.shape[1]

@@ -1,5 +1,6 @@
 """Shrinkage under a prior that the user states: bands, a table of energies or a clean example."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -63,12 +64,14 @@ def shrink_stated(task: Task, signal: Signal, recipe: Recipe, curve: Spectrum | 
     offset = offset_of(head)
     mean = offset * keeps_offset if task.mean is None else np.full_like(offset, task.mean)
     survey = _Survey(task, stream, signal.is_audio)
+    if task.noise is None and not surveys_whole_signal(recipe):
+        survey.listen([head])
+    del head
     if isinstance(prior, BandPrior) and learns_bands(recipe):
         centre = mean if keeps_offset else offset
         prior = survey.learn(prior, centre, None if recipe.exact else transition)
-    elif task.noise is None:
-        survey.listen(stream if surveys_whole_signal(recipe) else head)
-    del head
+    elif task.noise is None and surveys_whole_signal(recipe):
+        survey.listen(stream.blocks())
 
     model = FixedModel(prior.signal, survey.noise, mean, transition, prior.edges)
     outcome = yield from shrink_fixed(replace(task, stream=stream), model, recipe.exact)
@@ -107,8 +110,7 @@ class _Survey:
     def noise(self) -> Spectrum:
         return self.task.noise or Spectrum.white(self._quiet_end().variance)
 
-    def listen(self, samples: Stream | Block) -> None:
-        blocks = samples.blocks() if isinstance(samples, Stream) else [samples]
+    def listen(self, blocks: Iterable[Block]) -> None:
         for _ in self._excerpts.watch(blocks):
             pass
 
@@ -117,7 +119,7 @@ class _Survey:
         stream = self.stream
         if self.task.noise is None:
             if stream.gaps:
-                self.listen(stream)
+                self.listen(stream.blocks())
             else:
                 stream = replace(stream, blocks=lambda: self._excerpts.watch(self.stream.blocks()))
         stream = bridged(stream)

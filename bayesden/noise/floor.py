@@ -11,7 +11,7 @@ from bayesden.arrays import Block, Floats
 from bayesden.noise.steady import noise_ceiling, steady_noise
 from bayesden.noise.survey import Cells, survey_at
 from bayesden.spectral.bins import Spectrum
-from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.stream import Stream, segments
 
 # Times are counted in the survey's strides, each about a quarter of a second.
@@ -88,8 +88,8 @@ class FloorTracker:
         held: deque[_Span] = deque()
         window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
         estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
-        threads = threads_for(self.batch_bytes, threads)
-        for spans in ordered_map(self._surveyed, self._batches(blocks), threads):
+        batches = self._batches(blocks)
+        for spans in ordered_map(self._surveyed, batches, threads, piece_bytes=self.batch_bytes):
             windows = []
             for span in spans:
                 window.append(span.cells)

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats
-from bayesden.spectral.parallel import ordered_map, threads_for
+from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.stream import Stream, segments
 
-# Samples that one piece of work transforms: enough to hide Python, few enough for the cache.
-_PIECE_SAMPLES = 1 << 18
+# Samples of all channels in a piece of work, and those of it that are transformed at once: enough
+# to hide Python, few enough for the cache.
+_PIECE_SAMPLES, _FRAMED_SAMPLES = 1 << 19, 1 << 18
 
 
 def sine_window(length: int) -> Floats:
@@ -51,22 +52,25 @@ def mean_energies(
     def summed(piece: Block) -> Floats:
         sums = np.zeros((stream.channels, hop + 1))
         if piece.shape[1] >= length:
-            for channel, total in zip(piece, sums, strict=True):
-                frames = sliding_window_view(channel, length)[::hop] * taper
+            together = max(1, _FRAMED_SAMPLES // (2 * piece.shape[1]))
+            overlapping = sliding_window_view(piece, length, axis=1)[:, ::hop]
+            for start in range(0, len(piece), together):
+                rows = slice(start, start + together)
+                frames = np.multiply(overlapping[rows], taper, order="C")
                 parts = np.fft.rfft(frames, norm="ortho").view(frames.dtype)
-                squares = np.einsum("ij,ij->j", parts, parts)
-                np.add(squares[::2], squares[1::2], out=total)
+                squares = np.einsum("cij,cij->cj", parts, parts)
+                np.add(squares[:, ::2], squares[:, 1::2], out=sums[rows])
         return sums
 
     blocks = centred()
     if cover_ends:
         silence = np.zeros((stream.channels, hop), stream.dtype)
         blocks = chain([silence], blocks, [silence, silence])
-    pieces = segments(blocks, hop * max(1, _PIECE_SAMPLES // length), overlap=hop)
+    hops = max(1, min(_PIECE_SAMPLES // stream.channels, _FRAMED_SAMPLES // 2) // hop)
+    pieces = segments(blocks, hops * hop, overlap=hop)
+    piece_bytes = (hops + 1) * hop * stream.frame_bytes
     total = np.zeros((stream.channels, hop + 1))
-    for sums in ordered_map(
-        summed, pieces, threads_for(length * stream.frame_bytes, threads), spare=2
-    ):
+    for sums in ordered_map(summed, pieces, threads, spare=2, piece_bytes=piece_bytes):
         total += sums
     count = frames_seen / hop if cover_ends else frames_seen // hop - 1
     # The window's mean square is a half.

@@ -15,8 +15,8 @@ from bayesden.spectral.bins import fast_length
 from bayesden.spectral.decimation import RUN, Decimation
 from bayesden.spectral.design import ZeroPhaseFilter
 from bayesden.spectral.ends import continued
-from bayesden.spectral.parallel import ordered_map, threads_for
-from bayesden.spectral.stream import Stream, segments
+from bayesden.spectral.parallel import ordered_map
+from bayesden.spectral.stream import Stream, segment_parts
 
 # numpy's FFT is fastest on rows that it can take this many at a time.
 _ROWS = 4
@@ -46,10 +46,13 @@ def convolve(
         rows = rows.cut_to(head.shape[1])
     del head
     work = _OverlapSave(stream, taps, offset, lower, rows)
-    pieces = segments(continued(stream, work.margin), work.piece_step, 2 * work.margin)
-    threads = threads_for((work.piece_step + 2 * work.margin) * stream.frame_bytes, threads)
     return ordered_map(
-        work.filtered, pieces, threads, spare=_SPARE_PIECES, live=not stream.replayable
+        work.filtered,
+        segment_parts(continued(stream, work.margin), work.piece_step, 2 * work.margin),
+        threads,
+        spare=_SPARE_PIECES,
+        piece_bytes=(work.piece_step + 2 * work.margin) * stream.frame_bytes,
+        live=not stream.replayable,
     )
 
 
@@ -112,27 +115,27 @@ class _OverlapSave:
         # Complex, because numpy would otherwise cast it again for every row.
         response = response.astype(np.result_type(stream.dtype, np.complex64))
         self._gains = np.broadcast_to(response, (stream.channels, response.shape[1]))
-        self._direct = direct.astype(stream.dtype)[:, None] if direct.any() else None
-        self._offset = offset.astype(stream.dtype)[:, None] if offset.any() else None
+        self._direct = np.broadcast_to(direct.astype(stream.dtype), stream.channels)
+        self._offset = np.broadcast_to(offset.astype(stream.dtype), stream.channels)
 
-    def filtered(self, piece: Block) -> Block:
-        frames = piece.shape[1] - 2 * self.margin
+    def filtered(self, parts: list[Block]) -> Block:
+        """They are joined a channel at a time, since a long filter's piece is large."""
+        frames = sum(part.shape[1] for part in parts) - 2 * self.margin
         whole = frames + -(frames + self._rows.lost) % self._rows.frames
-        if whole > frames:
-            piece = np.pad(piece, ((0, 0), (0, whole - frames)), mode="edge")
-        result = np.empty((len(piece), whole), piece.dtype)
-        for samples, gain, out in zip(piece, self._gains, result, strict=True):
-            samples = np.ascontiguousarray(samples)
+        last = parts[-1][:, -1:]
+        parts = [*parts, np.broadcast_to(last, (len(last), whole - frames))]
+        result = np.empty((len(last), whole), last.dtype)
+        for channel, (gain, out) in enumerate(zip(self._gains, result, strict=True)):
+            samples = np.concatenate([part[channel] for part in parts])
             if self._lower:
                 self._lower.up(self._valid_rows(self._lower.down(samples), gain), out)
             else:
                 out.reshape(-1, self._rows.step)[:] = self._valid_rows(samples, gain)
-        block = result[:, :frames]
-        if self._direct is not None:
-            block += self._direct * piece[:, self.margin : self.margin + frames]
-        if self._offset is not None:
-            block += self._offset
-        return block
+            if direct := self._direct[channel]:
+                out += direct * samples[self.margin : self.margin + whole]
+            if offset := self._offset[channel]:
+                out += offset
+        return result[:, :frames]
 
     def _valid_rows(self, samples: Floats, gain: Complexes) -> Floats:
         """The filtered samples less a margin at each end, in rows of one step."""

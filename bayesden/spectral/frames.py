@@ -15,8 +15,8 @@ from bayesden.spectral.stream import segments
 # Below this a frame has too few bins to tell anything apart, whatever the rate.
 SHORTEST_FRAME = 16
 _UFUNC_BUFFER = 512
-# Windowed frames are twice the size of their samples, so only this many are held at once.
-_FRAMED_SAMPLES = 1 << 19
+# Windowed frames are twice the size of their samples, so only this much is held at once.
+_FRAMED_BYTES = 2 << 20
 
 
 class Excerpt(NamedTuple):
@@ -79,7 +79,7 @@ class Frames(NamedTuple):
     ) -> Iterator[tuple[slice, Floats]]:
         """A few channels at a time, each with its scaled window."""
         windows = _unit_window(self.length, dtype) * np.asarray(scale, dtype).reshape(-1, 1, 1)
-        step = max(1, _FRAMED_SAMPLES // max(1, shape[1] * self.length))
+        step = max(1, _FRAMED_BYTES // max(1, shape[1] * self.length * dtype.itemsize))
         for start in range(0, shape[0], step):
             part = slice(start, start + step)
             yield part, windows[part] if len(windows) > 1 else windows

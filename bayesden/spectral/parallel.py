@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeVar
 
+from bayesden.spectral.stream import drained
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-# Each is held some six times over while it is worked on.
-_BYTES_IN_HAND = 12_000_000
+# A piece is held some five times over while it is worked on.
+_BYTES_IN_HAND = 18_000_000
 
 
 def ordered_map(
@@ -18,20 +20,24 @@ def ordered_map(
     threads: int,
     *,
     spare: int = 0,
+    piece_bytes: int = 1,
     live: bool = False,
 ) -> Iterator[Result]:
     """`map`, with one piece more in hand than there are threads, and `spare` more.
 
-    Spare pieces keep the threads busy while the caller reads and writes. Pieces that are `live`
-    come from a pipe: the first results then go out without waiting for later pieces.
+    Spare pieces keep the threads busy while the caller reads and writes. Of large pieces it holds
+    fewer, and so may use fewer threads. Pieces that are `live` come from a pipe: the first results
+    then go out without waiting for later pieces.
     """
+    in_hand = min(threads + 1 + spare, _BYTES_IN_HAND // piece_bytes)
+    threads = min(threads, in_hand)
     pieces = iter(pieces)
     if live:
         yield from map(work, islice(pieces, 1))
-    first = list(islice(pieces, 1 if live else 2))
-    alone = threads == 1 or len(first) < (1 if live else 2)
-    pieces = chain(iter(first), pieces)
-    del first
+    worth_threads = 1 if live else 2
+    first = deque(islice(pieces, worth_threads if threads > 1 else 0))
+    alone = len(first) < worth_threads
+    pieces = chain(drained(first), pieces)
     if alone:
         yield from map(work, pieces)
         return
@@ -43,12 +49,7 @@ def ordered_map(
         running: deque[Future[Result]] = deque()
         for count, piece in enumerate(pieces):
             running.append(pool.submit(work, piece))
-            if len(running) > min(threads + spare, count // 2 if live else count + 1):
+            if len(running) == in_hand or (live and len(running) > count // 2):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-
-
-def threads_for(piece_bytes: int, threads: int) -> int:
-    """As many of `threads` as keep the pieces in hand within a fixed amount of memory."""
-    return max(1, min(threads, _BYTES_IN_HAND // piece_bytes))

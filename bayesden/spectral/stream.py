@@ -1,13 +1,16 @@
 """A signal as a sequence of blocks, and ways to cut it up that ignore where the blocks end."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bayesden.arrays import Block
+
+Item = TypeVar("Item")
 
 # Rates that were worked out from rounded time stamps differ by this share at most.
 SAME_RATE = 1e-4
@@ -45,17 +48,18 @@ class Stream:
     def peek(self, frames: int) -> tuple[Block, "Stream"]:
         """The first `frames` frames, or all there are, and a stream that still starts with them."""
         rest = self.blocks()
-        taken: list[Block] = []
+        taken: deque[Block] = deque()
         count = 0
         for block in rest:
             taken.append(block)
             count += block.shape[1]
             if count >= frames:
                 break
-        head = self._joined(taken)
+        head = self._joined(list(taken))
         if count < frames:
             return head, Stream.of_array(head, self.rate)
-        unread = [chain(iter([head]), rest)]
+        # Not from the head, all of which would live on as long as a view of any part does.
+        unread = [chain(drained(taken), rest)]
         resumed = replace(self, blocks=lambda: unread.pop() if unread else self.blocks())
         return head[:, :frames], resumed
 
@@ -70,11 +74,22 @@ def joined(blocks: list[Block]) -> Block:
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
 
 
+def drained(queue: deque[Item]) -> Iterator[Item]:
+    """Its items, each of which it lets go of."""
+    while queue:
+        yield queue.popleft()
+
+
 def segments(blocks: Iterable[Block], step: int, overlap: int = 0) -> Iterator[Block]:
     """Pieces of `step + overlap` frames that start every `step` frames.
 
     The last may be shorter, but always holds more than `overlap` frames.
     """
+    return map(joined, segment_parts(blocks, step, overlap))
+
+
+def segment_parts(blocks: Iterable[Block], step: int, overlap: int) -> Iterator[list[Block]]:
+    """Each of the `segments` as views of the blocks that it spans."""
     size = step + overlap
     held: list[Block] = []
     count = 0
@@ -89,14 +104,14 @@ def segments(blocks: Iterable[Block], step: int, overlap: int = 0) -> Iterator[B
         yield _leading(held, count)
 
 
-def _leading(held: list[Block], frames: int) -> Block:
+def _leading(held: list[Block], frames: int) -> list[Block]:
     parts = []
     for block in held:
         parts.append(block[:, :frames])
         frames -= block.shape[1]
         if frames <= 0:
             break
-    return joined(parts)
+    return parts
 
 
 def _drop(held: list[Block], frames: int) -> None:

@@ -13,7 +13,7 @@ MAX_CHANNELS = 1024
 MAX_RATE = 1_000_000_000
 
 # So large that a call's overhead vanishes, even when it waits for another thread.
-_BLOCK_SAMPLES = 1 << 19
+_BLOCK_BYTES = 2 << 20
 
 
 class AudioInput(NamedTuple):
@@ -35,8 +35,8 @@ class AudioInput(NamedTuple):
         return self.encoding is None
 
 
-def block_frames(channels: int) -> int:
-    return _BLOCK_SAMPLES // channels
+def block_frames(channels: int, sample_bytes: int) -> int:
+    return _BLOCK_BYTES // (channels * sample_bytes)
 
 
 def check_shape(name: str, rate: float, channels: int) -> None:

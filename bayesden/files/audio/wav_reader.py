@@ -111,7 +111,9 @@ class WavReader:
 
     @property
     def _piece_bytes(self) -> int:
-        return block_frames(self.format.channels) * self.format.frame_bytes
+        channels, frame_bytes = self.format.channels, self.format.frame_bytes
+        # No decoded sample is narrower than a float32.
+        return block_frames(channels, max(4, frame_bytes // channels)) * frame_bytes
 
 
 def _has_padding(encoding: Encoding) -> bool:

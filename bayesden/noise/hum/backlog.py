@@ -36,7 +36,8 @@ class Backlog:
         return (self._load(each) if isinstance(each, _Stored) else each for each in self._pieces)
 
     def append(self, piece: Block) -> None:
-        if self._held + piece.nbytes > _MOST_BYTES:
+        # Once the file is needed it takes every piece, which leaves the memory to the prior.
+        if self._end or self._held + piece.nbytes > _MOST_BYTES:
             self._pieces.append(self._store(piece))
         else:
             self._pieces.append(piece)
