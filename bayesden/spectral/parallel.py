@@ -25,17 +25,16 @@ def ordered_map(
 ) -> Iterator[Result]:
     """`map`, with one piece more in hand than there are threads, and `spare` more.
 
-    Spare pieces keep the threads busy while the caller reads and writes. Of large pieces it holds
-    fewer, and so may use fewer threads. Pieces that are `live` come from a pipe: the first results
-    then go out without waiting for later pieces.
+    Spare pieces keep the threads busy while the caller reads and writes. Pieces that are `live`
+    come from a pipe: the first results then go out without waiting for later pieces. Of large
+    pieces fewer are held, with fewer threads: two still let one thread work beside the caller.
     """
     in_hand = min(threads + 1 + spare, _BYTES_IN_HAND // piece_bytes)
-    threads = min(threads, in_hand)
     pieces = iter(pieces)
     if live:
         yield from map(work, islice(pieces, 1))
     worth_threads = 1 if live else 2
-    first = deque(islice(pieces, worth_threads if threads > 1 else 0))
+    first = deque(islice(pieces, worth_threads if min(threads, in_hand) > 1 else 0))
     alone = len(first) < worth_threads
     pieces = chain(drained(first), pieces)
     if alone:
@@ -45,7 +44,7 @@ def ordered_map(
     # Imported here because a short clip never needs it.
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(min(threads, in_hand - 1)) as pool:
         running: deque[Future[Result]] = deque()
         for count, piece in enumerate(pieces):
             running.append(pool.submit(work, piece))

@@ -1,5 +1,6 @@
 """A stream cut into overlapping stretches, with what the fit needs of each in a small form."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,7 +49,6 @@ class _Digest(NamedTuple):
     """Of one piece."""
 
     frames: int
-    sums: Block
     swings: Floats
     probes: Block
 
@@ -60,6 +60,8 @@ class Stretch:
     cells: Cells
     backlog: Backlog
     digests: list[_Digest]
+    # For the nodes of the `cells`. The next stretch writes over them.
+    condensed: Block
     # Where a table had no value.
     missing: Mask | None
 
@@ -69,12 +71,8 @@ class Stretch:
 
     def sums(self, cells: Cells) -> Block:
         if cells == self.cells:
-            return self._sums
+            return self.condensed
         return np.hstack([cells.condense(piece) for piece in self.backlog])
-
-    @cached_property
-    def _sums(self) -> Block:
-        return np.hstack([digest.sums for digest in self.digests])
 
     @cached_property
     def probes(self) -> Block:
@@ -99,20 +97,26 @@ def stretches(
 ) -> Iterator[Stretch]:
     """Fills the backlog, of which the caller takes a step after each stretch."""
     digests: list[_Digest] = []
-    start, is_new = 0, False
+    longest = min(layout.step + layout.overlap, stream.frames or sys.maxsize)
+    sums = np.empty((stream.channels, cells.size(longest)), stream.dtype)
+    start, filled, is_new = 0, 0, False
 
     def stretch() -> Stretch:
-        return Stretch(cells, backlog, digests, None if missing is None else missing[:, start:])
+        gaps = None if missing is None else missing[:, start:]
+        return Stretch(cells, backlog, digests, sums[:, :filled], gaps)
 
     rows = cycle(_PROBES[:, :: round(cells.rate / layout.piece)])
     for piece, probes in zip(segments(stream.blocks(), layout.piece), rows, strict=False):
         backlog.append(piece)
         digests.append(_digest(piece, cells, probes))
-        is_new = True
+        condensed = cells.condense(piece)
+        sums[:, filled : filled + condensed.shape[1]] = condensed
+        filled, is_new = filled + condensed.shape[1], True
         if len(digests) * layout.piece == layout.step + layout.overlap:
             yield stretch()
             digests = digests[layout.step // layout.piece :]
-            start, is_new = start + layout.step, False
+            start, filled, is_new = start + layout.step, cells.size(layout.overlap), False
+            sums[:, :filled] = sums[:, -filled:]
     if is_new:
         yield stretch()
 
@@ -122,4 +126,4 @@ def _digest(piece: Block, cells: Cells, probes: Floats) -> _Digest:
     run = min(round(_RUN_SECONDS * cells.rate), frames)
     runs = piece[:, : frames // run * run].reshape(channels, -1, run)[:, ::_RUN_EVERY]
     probed = piece.take((probes * frames).astype(int), axis=1)
-    return _Digest(frames, cells.condense(piece), runs.max(axis=2) - runs.min(axis=2), probed)
+    return _Digest(frames, runs.max(axis=2) - runs.min(axis=2), probed)
