@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from bayesden.spectral.average import mean_energies
+from bayesden.spectral.average import mean_energies, vorbis_window
 from bayesden.spectral.bins import mean_square
 from bayesden.spectral.convolve import convolve
 from bayesden.spectral.design import design_filter
 from bayesden.spectral.ends import continuation
-from bayesden.spectral.stream import Stream, segments
+from bayesden.spectral.stream import Stream
 from tests.material import tone
 
 
@@ -51,10 +51,11 @@ def test_mean_energies_keep_the_mean_square(rng, frames):
     np.testing.assert_allclose(mean_square(energies, 128), np.mean(samples**2, axis=1))
 
 
-def test_segments_ignore_where_blocks_end(rng):
-    for _ in range(200):
-        frames, step, overlap = rng.integers([1, 1, 0], [60, 9, 9])
-        samples = np.arange(frames)[None]
-        blocks = np.split(samples, np.sort(rng.integers(0, frames, 4)), axis=1)
-        wanted = [samples[:, at : at + step + overlap] for at in range(0, frames - overlap, step)]
-        assert [p.tolist() for p in segments(blocks, step, overlap)] == [p.tolist() for p in wanted]
+@pytest.mark.parametrize(("channels", "frames"), [(1, 300_000), (7, 90_000), (300, 4000)])
+def test_mean_energies_are_each_channels_own(rng, channels, frames):
+    samples = rng.standard_normal((channels, frames)) * rng.uniform(1, 9, (channels, 1))
+    centre = rng.standard_normal(channels)
+    energies, _ = mean_energies(Stream.of_array(samples, 1), 128, centre, cover_ends=False)
+    framed = np.stack([samples[:, at : at + 128] for at in range(0, frames - 127, 64)], axis=1)
+    spectra = np.fft.rfft((framed - centre[:, None, None]) * vorbis_window(128), norm="ortho")
+    np.testing.assert_allclose(energies, 2 * np.mean(np.abs(spectra) ** 2, axis=1))
