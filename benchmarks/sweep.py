@@ -56,6 +56,7 @@ SHAPES = [
     (48000, 2, "DOUBLE", "wav"),
     (8000, 1, "ULAW", "wav"),
     (8000, 1, "PCM_16", "wav"),
+    (8000, 1, "DOUBLE", "wav"),
     (16000, 1, "PCM_16", "wav"),
     (44100, 2, "PCM_16", "wav"),
     (96000, 2, "PCM_24", "wav"),
@@ -133,19 +134,23 @@ def features() -> None:
 
 def formats() -> None:
     band = {"band": "250-3500:0.01", "noise_var": 4e-4}
-    cases = {"Adaptive": {}, "Band": band, "Speech": {"prior": "speech"}}
-    names = [heading for name in cases for heading in (f"{name}, ns", "Ratio")]
-    print_heading("Time for each sample, whole process", "Input", *names, "Peak MB")
+    cases = {"adaptive": {}, "band": band}
+    cases |= {name: FEATURES[name][0] for name in ("stationary", "speech", "hum")}
+    title = "Nanoseconds for each sample, whole process, and the ratio to the first row"
+    print_heading(title, "Input", *cases, "Peak MB")
     first = None
     for rate, channels, subtype, extension in SHAPES:
         path = Path(f"shape.{extension}")
-        write_recording(path, SHAPE_SAMPLES / rate / channels, rate, channels, subtype, seed=4)
+        length = SHAPE_SAMPLES / rate / channels
+        write_recording(path, length, rate, channels, subtype, seed=4, hum=0.01)
+        os.sync()
         commands = {name: denoise(each, str(path), f"out/{path}") for name, each in cases.items()}
         timings = race(commands, 3, clear_outputs)
         first = first or timings
-        cells = []
-        for name, timing in timings.items():
-            cells += [timing.seconds / SHAPE_SAMPLES * 1e9, timing.seconds / first[name].seconds]
+        cells = [
+            f"{taken / SHAPE_SAMPLES * 1e9:.0f} ({taken / first[name].seconds:.1f}×)"
+            for name, taken in ((name, timing.seconds) for name, timing in timings.items())
+        ]
         memory = round(max(timing.megabytes for timing in timings.values()))
         print_row(f"{rate / 1000:g} kHz × {channels}, {subtype} {extension}", *cells, memory)
         path.unlink()
