@@ -26,6 +26,8 @@ THOROUGH_STRIDES = 48
 SPAN_SAMPLES = 1 << 20
 AHEAD_SAMPLES = 1 << 21
 FEWEST_SPAN_STRIDES = 2
+# Each thread holds some 25 MB, beside those of whoever reads the spans.
+MOST_THREADS = 2
 # Without new evidence the floor sinks by 3 dB a span, so that the noise does not pump.
 FORGETTING = 0.5
 # That holds only while this share of the bands is still loud enough to hide the old floor.
@@ -88,7 +90,7 @@ class FloorTracker:
         held: deque[_Span] = deque()
         window: deque[list[Cells]] = deque(maxlen=WINDOW_STRIDES // self._strides)
         estimates: deque[Floats] = deque(maxlen=self._ahead + 1)
-        batches = self._batches(blocks)
+        batches, threads = self._batches(blocks), min(threads, MOST_THREADS)
         for spans in ordered_map(self._surveyed, batches, threads, piece_bytes=self.batch_bytes):
             windows = []
             for span in spans:

@@ -119,7 +119,7 @@ class _OverlapSave:
         self._offset = np.broadcast_to(offset.astype(stream.dtype), stream.channels)
 
     def filtered(self, parts: list[Block]) -> Block:
-        """They are joined a channel at a time, since a long filter's piece is large."""
+        """The `parts` are joined a channel at a time, since a long filter's piece is large."""
         frames = sum(part.shape[1] for part in parts) - 2 * self.margin
         whole = frames + -(frames + self._rows.lost) % self._rows.frames
         last = parts[-1][:, -1:]
