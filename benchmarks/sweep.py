@@ -136,23 +136,26 @@ def formats() -> None:
     band = {"band": "250-3500:0.01", "noise_var": 4e-4}
     cases = {"adaptive": {}, "band": band}
     cases |= {name: FEATURES[name][0] for name in ("stationary", "speech", "hum")}
-    title = "Nanoseconds for each sample, whole process, and the ratio to the first row"
-    print_heading(title, "Input", *cases, "Peak MB")
-    first = None
+    files = {}
     for rate, channels, subtype, extension in SHAPES:
-        path = Path(f"shape.{extension}")
+        path = Path(f"shape{len(files)}.{extension}")
         length = SHAPE_SAMPLES / rate / channels
         write_recording(path, length, rate, channels, subtype, seed=4, hum=0.01)
-        os.sync()
-        commands = {name: denoise(each, str(path), f"out/{path}") for name, each in cases.items()}
-        timings = race(commands, 3, clear_outputs)
-        first = first or timings
+        files[f"{rate / 1000:g} kHz × {channels}, {subtype} {extension}"] = path
+    os.sync()
+    columns = []
+    for options in cases.values():
+        commands = {name: denoise(options, str(at), f"out/{at}") for name, at in files.items()}
+        columns.append(list(race(commands, 5, clear_outputs).values()))
+    title = "Nanoseconds for each sample, whole process, and the ratio to the first row"
+    print_heading(title, "Input", *cases, "Peak MB")
+    rows = list(zip(*columns, strict=True))
+    for (name, path), row in zip(files.items(), rows, strict=True):
         cells = [
-            f"{taken / SHAPE_SAMPLES * 1e9:.0f} ({taken / first[name].seconds:.1f}×)"
-            for name, taken in ((name, timing.seconds) for name, timing in timings.items())
+            f"{its.seconds / SHAPE_SAMPLES * 1e9:.0f} ({its.seconds / first.seconds:.1f}×)"
+            for its, first in zip(row, rows[0], strict=True)
         ]
-        memory = round(max(timing.megabytes for timing in timings.values()))
-        print_row(f"{rate / 1000:g} kHz × {channels}, {subtype} {extension}", *cells, memory)
+        print_row(name, *cells, round(max(timing.megabytes for timing in row)))
         path.unlink()
 
 

@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 # A piece is held some five times over while it is worked on.
 _BYTES_IN_HAND = 18_000_000
+# A stream's one reader keeps no more busy, and each thread holds on to memory of its own.
+_MOST_IN_HAND = 8
 
 
 def ordered_map(
@@ -20,16 +22,18 @@ def ordered_map(
     threads: int,
     *,
     spare: int = 0,
-    piece_bytes: int = 1,
+    piece_bytes: int | None = None,
     live: bool = False,
 ) -> Iterator[Result]:
     """`map`, with one piece more in hand than there are threads, and `spare` more.
 
     Spare pieces keep the threads busy while the caller reads and writes. Pieces that are `live`
-    come from a pipe: the first results then go out without waiting for later pieces. Of large
-    pieces fewer are held, with fewer threads: two still let one thread work beside the caller.
+    come from a pipe: the first results then go out without waiting for later pieces. With
+    `piece_bytes` it holds only as many as memory allows; two let one thread work beside the caller.
     """
-    in_hand = min(threads + 1 + spare, _BYTES_IN_HAND // piece_bytes)
+    in_hand = threads + 1 + spare
+    if piece_bytes:
+        in_hand = min(in_hand, _MOST_IN_HAND, _BYTES_IN_HAND // piece_bytes)
     pieces = iter(pieces)
     if live:
         yield from map(work, islice(pieces, 1))

@@ -39,7 +39,7 @@ def test_a_look_ahead_is_let_go_as_it_is_read():
 
 @pytest.mark.parametrize(
     ("piece_bytes", "most_in_hand", "most_workers"),
-    [(1000, 7, 4), (5_000_000, 3, 2), (8_600_000, 2, 1), (90_000_000, 1, 0)],
+    [(None, 19, 16), (1000, 8, 7), (5_000_000, 3, 2), (8_600_000, 2, 1), (90_000_000, 1, 0)],
 )
 @pytest.mark.parametrize("live", [False, True])
 def test_large_pieces_are_held_in_smaller_numbers(piece_bytes, most_in_hand, most_workers, live):
@@ -54,7 +54,7 @@ def test_large_pieces_are_held_in_smaller_numbers(piece_bytes, most_in_hand, mos
         workers.add(threading.get_ident())
         return number
 
-    results = ordered_map(work, pieces(), 4, spare=2, piece_bytes=piece_bytes, live=live)
+    results = ordered_map(work, pieces(), 16, spare=2, piece_bytes=piece_bytes, live=live)
     order, in_hand = zip(*((number, len(taken) - number) for number in results), strict=True)
     assert order == tuple(range(40))
     assert max(in_hand) == most_in_hand
