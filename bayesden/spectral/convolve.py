@@ -18,8 +18,8 @@ from bayesden.spectral.ends import continued
 from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.stream import Stream, segment_parts
 
-# numpy's FFT is fastest on rows that it can take this many at a time.
-_ROWS = 4
+# numpy's FFT is fastest when it can take a sample from each of enough rows to fill this vector.
+_VECTOR_BYTES = 16
 # Samples of all channels in a piece of work. Each of numpy's calls may cost a switch of threads.
 _PIECE_SAMPLES = 1 << 19
 # A pipe's output waits for a whole piece.
@@ -104,7 +104,9 @@ class _OverlapSave:
         self._lower, self._rows = lower, rows
         frames = rows.length * rows.factor
         wanted = min(_PIECE_SAMPLES / stream.channels, max(_PIECE_SECONDS * stream.rate, frames))
-        count = max(1, round(wanted / frames / _ROWS)) * _ROWS if frames <= _ROOMY_LENGTH else 1
+        together = _VECTOR_BYTES // stream.dtype.itemsize
+        count = max(1, round(wanted / frames / together)) * together
+        count = count if frames <= _ROOMY_LENGTH else 1
         self.margin = rows.margin * rows.factor + rows.lost
         self.piece_step = count * rows.frames - rows.lost
 
