@@ -64,14 +64,12 @@ def shrink_stated(task: Task, signal: Signal, recipe: Recipe, curve: Spectrum | 
     offset = offset_of(head)
     mean = offset * keeps_offset if task.mean is None else np.full_like(offset, task.mean)
     survey = _Survey(task, stream, signal.is_audio)
-    if task.noise is None and not surveys_whole_signal(recipe):
-        survey.listen([head])
+    if task.noise is None and not learns_bands(recipe):
+        survey.listen(stream.blocks() if surveys_whole_signal(recipe) else [head])
     del head
     if isinstance(prior, BandPrior) and learns_bands(recipe):
         centre = mean if keeps_offset else offset
         prior = survey.learn(prior, centre, None if recipe.exact else transition)
-    elif task.noise is None and surveys_whole_signal(recipe):
-        survey.listen(stream.blocks())
 
     model = FixedModel(prior.signal, survey.noise, mean, transition, prior.edges)
     outcome = yield from shrink_fixed(replace(task, stream=stream), model, recipe.exact)

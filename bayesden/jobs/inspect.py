@@ -25,8 +25,9 @@ from bayesden.reports.figure import check_plot
 from bayesden.reports.inspection import ChannelLevels, Inspection, StandingBand
 from bayesden.reports.summary import describe_signal
 from bayesden.reports.traces import Trace
-from bayesden.spectral.average import mean_energies, sine_window
+from bayesden.spectral.average import mean_energies
 from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length, mean_square
+from bayesden.spectral.frames import sine_window
 from bayesden.spectral.moments import Moments
 from bayesden.spectral.profile import Profile
 from bayesden.spectral.signal import Signal, bridged

@@ -26,7 +26,7 @@ THOROUGH_STRIDES = 48
 SPAN_SAMPLES = 1 << 20
 AHEAD_SAMPLES = 1 << 21
 FEWEST_SPAN_STRIDES = 2
-# Each thread holds some 25 MB, beside those of whoever reads the spans.
+# A third adds to the memory of whoever reads the spans, which has threads of its own.
 MOST_THREADS = 2
 # Without new evidence the floor sinks by 3 dB a span, so that the noise does not pump.
 FORGETTING = 0.5

@@ -9,8 +9,9 @@ import numpy as np
 from bayesden.arrays import Block, Floats
 from bayesden.errors import BayesdenError
 from bayesden.notation import Region
-from bayesden.spectral.average import mean_energies, sine_window, vorbis_window
+from bayesden.spectral.average import mean_energies, vorbis_window
 from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
+from bayesden.spectral.frames import sine_window
 from bayesden.spectral.signal import look_ahead, offset_of, present
 from bayesden.spectral.stream import Stream
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats
 from bayesden.noise.cells import quiet_level
-from bayesden.spectral.average import sine_window
 from bayesden.spectral.bins import bin_energies, fast_length
+from bayesden.spectral.frames import sine_window
 from bayesden.spectral.signal import present
 
 # Short enough to fit between words, long enough to see between the harmonics of a hum.

@@ -4,19 +4,15 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats
+from bayesden.spectral.frames import frame_spectra, sine_window
 from bayesden.spectral.parallel import ordered_map
 from bayesden.spectral.stream import Stream, segments
 
-# Samples of all channels in a piece of work, and those of it that are transformed at once: enough
-# to hide Python, few enough for the cache.
-_PIECE_SAMPLES, _FRAMED_SAMPLES = 1 << 19, 1 << 18
-
-
-def sine_window(length: int) -> Floats:
-    return np.sin(np.pi * (np.arange(length) + 0.5) / length)
+# A piece of work has at most these samples in all, and frames: enough to hide Python, few enough
+# for the cache.
+_PIECE_SAMPLES, _PIECE_FRAMES = 1 << 19, 1 << 17
 
 
 def vorbis_window(length: int) -> Floats:
@@ -39,7 +35,7 @@ def mean_energies(
     exactly. Without, only frames inside the signal count, and its abrupt ends leak nothing.
     """
     hop = length // 2
-    taper = window(length).astype(stream.dtype)
+    taper = window(length).astype(stream.dtype)[None, None]
     offset = centre.astype(stream.dtype)[:, None]
     frames_seen = 0
 
@@ -50,23 +46,15 @@ def mean_energies(
             yield block - offset
 
     def summed(piece: Block) -> Floats:
-        sums = np.zeros((stream.channels, hop + 1))
-        if piece.shape[1] >= length:
-            together = max(1, _FRAMED_SAMPLES // (2 * piece.shape[1]))
-            overlapping = sliding_window_view(piece, length, axis=1)[:, ::hop]
-            for start in range(0, len(piece), together):
-                rows = slice(start, start + together)
-                frames = np.multiply(overlapping[rows], taper, order="C")
-                parts = np.fft.rfft(frames, norm="ortho").view(frames.dtype)
-                squares = np.einsum("cij,cij->cj", parts, parts)
-                np.add(squares[:, ::2], squares[:, 1::2], out=sums[rows])
-        return sums
+        parts = frame_spectra(piece, taper).view(piece.dtype)
+        squares = np.einsum("cij,cij->cj", parts, parts)
+        return squares[:, ::2] + squares[:, 1::2]
 
     blocks = centred()
     if cover_ends:
         silence = np.zeros((stream.channels, hop), stream.dtype)
         blocks = chain([silence], blocks, [silence, silence])
-    hops = max(1, min(_PIECE_SAMPLES // stream.channels, _FRAMED_SAMPLES // 2) // hop)
+    hops = max(1, min(_PIECE_SAMPLES // stream.channels, _PIECE_FRAMES) // hop)
     pieces = segments(blocks, hops * hop, overlap=hop)
     piece_bytes = (hops + 1) * hop * stream.frame_bytes
     total = np.zeros((stream.channels, hop + 1))

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bayesden.arrays import Block, Complexes, Floats
-from bayesden.spectral.average import sine_window
 from bayesden.spectral.bins import bin_frequencies, fast_length
 from bayesden.spectral.stream import segments
 
@@ -56,33 +55,19 @@ class Frames(NamedTuple):
 
     def analyse(self, samples: Block, scale: Floats | float = 1.0) -> Complexes:
         """(channels, frames, bins) for whole hops of `samples`, times `scale` for each channel."""
-        shape = (len(samples), samples.shape[1] // self.hop - 1, self.length)
-        across, along = samples.strides
-        overlapping = as_strided(samples, shape, (across, along * self.hop, along), writeable=False)
-        spectra = np.empty((*shape[:2], self.hop + 1), np.result_type(samples, np.complex64))
-        for part, window in self._in_parts(shape, scale, samples.dtype):
-            framed = np.multiply(overlapping[part], window, order="C")
-            np.fft.rfft(framed, norm="ortho", out=spectra[part])
-        return spectra
+        return frame_spectra(samples, self._windows(scale, samples.dtype))
 
     def synthesise(self, spectra: Complexes, scale: Floats | float = 1.0) -> Block:
         """Undoes `analyse`, from the centre of the first frame to the centre of the last."""
         hops = np.empty((len(spectra), spectra.shape[1] - 1, self.hop), spectra.real.dtype)
-        for part, window in self._in_parts(spectra.shape, 0.5 / scale, hops.dtype):
+        for part, window in _in_parts(spectra.shape, self._windows(0.5 / scale, hops.dtype)):
             framed = np.fft.irfft(spectra[part], self.length, norm="ortho")
             framed *= window
             np.add(framed[:, :-1, self.hop :], framed[:, 1:, : self.hop], out=hops[part])
         return hops.reshape(len(hops), -1)
 
-    def _in_parts(
-        self, shape: tuple[int, ...], scale: Floats | float, dtype: np.dtype[Any]
-    ) -> Iterator[tuple[slice, Floats]]:
-        """A few channels at a time, each with its scaled window."""
-        windows = _unit_window(self.length, dtype) * np.asarray(scale, dtype).reshape(-1, 1, 1)
-        step = max(1, _FRAMED_BYTES // max(1, shape[1] * self.length * dtype.itemsize))
-        for start in range(0, shape[0], step):
-            part = slice(start, start + step)
-            yield part, windows[part] if len(windows) > 1 else windows
+    def _windows(self, scale: Floats | float, dtype: np.dtype[Any]) -> Floats:
+        return _unit_window(self.length, dtype) * np.asarray(scale, dtype).reshape(-1, 1, 1)
 
     def excerpts(self, blocks: Iterable[Block], hops: int, context: int = 0) -> Iterator[Excerpt]:
         """Stretches of `hops` hops, with up to `context` frames more on each side.
@@ -115,6 +100,31 @@ class Frames(NamedTuple):
             np.setbufsize(_UFUNC_BUFFER)
             spectra = change(self.analyse(excerpt.samples, scale))
             return self.synthesise(spectra, scale)[:, : excerpt.length]
+
+
+def frame_spectra(samples: Block, windows: Floats) -> Complexes:
+    """(channels, frames, bins) of half-overlapping frames under (channels or 1, 1, length)."""
+    hop = windows.shape[2] // 2
+    shape = (len(samples), samples.shape[1] // hop - 1, 2 * hop)
+    across, along = samples.strides
+    overlapping = as_strided(samples, shape, (across, along * hop, along), writeable=False)
+    spectra = np.empty((*shape[:2], hop + 1), np.result_type(samples, np.complex64))
+    for part, window in _in_parts(shape, windows):
+        framed = np.multiply(overlapping[part], window, order="C")
+        np.fft.rfft(framed, norm="ortho", out=spectra[part])
+    return spectra
+
+
+def _in_parts(shape: tuple[int, ...], windows: Floats) -> Iterator[tuple[slice, Floats]]:
+    """A few channels at a time, each with its window."""
+    step = max(1, _FRAMED_BYTES // max(1, shape[1] * windows[0].nbytes))
+    for start in range(0, shape[0], step):
+        part = slice(start, start + step)
+        yield part, windows[part] if len(windows) > 1 else windows
+
+
+def sine_window(length: int) -> Floats:
+    return np.sin(np.pi * (np.arange(length) + 0.5) / length)
 
 
 def unit_scale(samples: Block, linked: bool) -> Floats:

@@ -1,7 +1,9 @@
 """What every reader gives: the samples, and what a writer needs to make a file like them."""
 
 import shlex
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from bayesden.errors import BayesdenError
 from bayesden.files.audio.encoding import Encoding
@@ -35,8 +37,8 @@ class AudioInput(NamedTuple):
         return self.encoding is None
 
 
-def block_frames(channels: int, sample_bytes: int) -> int:
-    return _BLOCK_BYTES // (channels * sample_bytes)
+def block_frames(channels: int, dtype: np.dtype[Any]) -> int:
+    return _BLOCK_BYTES // (channels * dtype.itemsize)
 
 
 def check_shape(name: str, rate: float, channels: int) -> None:

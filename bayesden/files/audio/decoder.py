@@ -79,7 +79,7 @@ class Decoder:
 
     def _read(self) -> Block:
         channels = self.sound.channels
-        count = block_frames(channels, self.carrier.dtype.itemsize)
+        count = block_frames(channels, self.carrier.dtype)
         count = min(count, _PIPE_FRAMES if self._source.size is None else ENDLESS)
         # Asked for more than there is, the FLAC decoder stumbles over a tag after the audio.
         count = min(count, self.sound.frames - self._done)

@@ -40,7 +40,8 @@ class WavReader:
         channels, on_disk = self.format.channels, self._source.size is not None
 
         def blocks() -> Iterator[Block]:
-            pieces = self._file_pieces() if on_disk else self._pipe_pieces()
+            size = self._piece_bytes(encoding)
+            pieces = self._file_pieces(size) if on_disk else self._pipe_pieces(size)
             return (encoding.decode(piece, channels) for piece in pieces)
 
         frames = self._frames(self.end) if on_disk else None
@@ -60,18 +61,18 @@ class WavReader:
     def _uses_padding(self, encoding: Encoding) -> bool:
         """Some files hold more bits than they declare. Rounding those away would lose them."""
         full = replace(encoding, bits=8 * encoding.width)
-        for piece in self._file_pieces():
+        for piece in self._file_pieces(self._piece_bytes(full)):
             steps = full.decode(piece, 1) * 2.0 ** (encoding.bits - 1)
             if not np.array_equal(steps, np.rint(steps)):
                 return True
         return False
 
-    def _file_pieces(self) -> Iterator[bytes]:
+    def _file_pieces(self, size: int) -> Iterator[bytes]:
         end = self.start + self._frames(self.end) * self.format.frame_bytes
-        for offset in range(self.start, end, self._piece_bytes):
-            yield self._source.read(offset, min(self._piece_bytes, end - offset))
+        for offset in range(self.start, end, size):
+            yield self._source.read(offset, min(size, end - offset))
 
-    def _pipe_pieces(self) -> Iterator[bytes]:
+    def _pipe_pieces(self, size: int) -> Iterator[bytes]:
         """Whole frames as they arrive. The declared size is only a place to look for the end."""
         source, frame_bytes = self._source, self.format.frame_bytes
         offset = self.start
@@ -91,7 +92,7 @@ class WavReader:
                     self._recover(offset, end)
                     end = self.end
                 continue
-            count = min(source.available(offset) - kept, self._piece_bytes)
+            count = min(source.available(offset) - kept, size)
             count = count if end is None else min(count, end - offset)
             count -= count % frame_bytes
             yield source.read(offset, count)
@@ -109,11 +110,8 @@ class WavReader:
     def _frames(self, end: int) -> int:
         return round((end - self.start) // self.format.frame_bytes * self.format.packet_frames)
 
-    @property
-    def _piece_bytes(self) -> int:
-        channels, frame_bytes = self.format.channels, self.format.frame_bytes
-        # No decoded sample is narrower than a float32.
-        return block_frames(channels, max(4, frame_bytes // channels)) * frame_bytes
+    def _piece_bytes(self, encoding: Encoding) -> int:
+        return block_frames(self.format.channels, encoding.dtype) * self.format.frame_bytes
 
 
 def _has_padding(encoding: Encoding) -> bool:

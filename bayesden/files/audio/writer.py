@@ -37,7 +37,7 @@ class AudioWriter:
         return self._encoder.clipped
 
     def write(self, block: Block) -> None:
-        step = block_frames(len(block), block.itemsize)
+        step = block_frames(len(block), block.dtype)
         for start in range(0, block.shape[1], step):
             self._sink(self._encoder.encode(block[:, start : start + step]))
 
