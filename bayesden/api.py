@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesden.arrays import Block, Floats
-from bayesden.denoising.pipeline import Denoising, Sides
+from bayesden.dsp.signal import Signal
+from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.jobs.cores import one_blas_thread, usable_cores
 from bayesden.jobs.denoise import report_of
 from bayesden.jobs.sides import load_side, measure_side
+from bayesden.kind import sampled
 from bayesden.notation import frequency
+from bayesden.pipeline import Denoising, Sides
 from bayesden.recipe import Recipe
 from bayesden.reports.gains import GainReport
-from bayesden.spectral.signal import Signal
-from bayesden.spectral.stream import Stream
 
 # So many columns, and so many times more than rows, are frames and not channels.
 _TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO = 32, 8
@@ -79,9 +80,8 @@ def denoise(
         else load_side(role, settings, warnings)
         for role in settings.side_files
     }
-    linked = settings.channels == "linked" if settings.channels else signal.is_audio
     threads = usable_cores() if jobs is None else max(1, jobs)
-    denoising = Denoising(signal, settings, Sides.of(profiles), linked, threads)
+    denoising = Denoising(signal, settings, Sides.of(profiles), threads)
 
     clean = np.empty((signal.stream.frames or 0, signal.stream.channels), signal.stream.dtype)
     for block in denoising.blocks():
@@ -100,7 +100,7 @@ def denoise(
 def _signal(samples: ArrayLike, rate: float | None, recipe: Recipe, name: str) -> Signal:
     hertz = 1.0 if rate is None else frequency(rate, "the rate")
     block = _planar(samples, name)
-    signal = Signal.sampled(Stream.of_array(block, hertz), recipe.kind, timed=rate is not None)
+    signal = sampled(Stream.of_array(block, hertz), recipe.kind, timed=rate is not None)
     if signal.stream.gaps or not np.isfinite([block.min(), block.max()]).all():
         # In a series, NaN is a gap.
         unfit = ~np.isfinite(block) if signal.is_audio else np.isinf(block)

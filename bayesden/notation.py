@@ -10,6 +10,8 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _DASH = r"\s*[-–—]\s*"
 _FREQUENCY = rf"({_NUMBER})\s*(k?)(?:hz)?"
 _BAND = re.compile(rf"{_FREQUENCY}{_DASH}(?:{_FREQUENCY})?\s*(?::(.*))?", re.IGNORECASE)
+SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31557600}
+_DURATION = rf"({_NUMBER})\s*({'|'.join(SECONDS_IN)})?"
 _TIME = rf"((?:\d+:){{0,2}}{_NUMBER})\s*(ms|s)?"
 _REGION = re.compile(rf"{_TIME}{_DASH}(?:{_TIME})?", re.IGNORECASE)
 
@@ -45,6 +47,15 @@ def frequency(value: object, what: str) -> float:
     if not 0 < hertz < math.inf:
         raise UsageError(f"{what} is {value}", "give a positive number of Hz")
     return hertz
+
+
+def duration(value: object, what: str) -> float:
+    """Seconds, from a positive number with an optional unit, like 90min or 365.25d."""
+    match = re.fullmatch(_DURATION, str(value).strip(), re.IGNORECASE)
+    seconds = float(match[1]) * SECONDS_IN[(match[2] or "s").lower()] if match else 0
+    if not 0 < seconds < math.inf:
+        raise UsageError(f"{what} is {value}", f"give a positive number of {', '.join(SECONDS_IN)}")
+    return seconds
 
 
 def _hertz(digits: str, kilo: str) -> float:

@@ -10,10 +10,9 @@ from itertools import pairwise
 from typing import Any
 
 from bayesden.errors import UsageError, flag
-from bayesden.notation import Band, Region, frequency, number
+from bayesden.notation import Band, Region, frequency, number, plain
 
 PRIORS = ("adaptive", "stationary", "speech")
-MAINS = ("50", "60", "auto", "off")
 CHANNEL_MODES = ("linked", "independent")
 KINDS = ("audio", "series")
 
@@ -24,6 +23,8 @@ SIDE_FILES = ("prior_file", "reference", "noise_file", "noise_profile")
 # So many that every edge still fits in a thinned report.
 MAX_BANDS = 500
 AUTO = "auto"
+# No codec goes this low in b/s, and none this high in kb/s.
+_FEWEST_BITS_A_SECOND = 5000
 
 Parser = Callable[[Any, str], Any]
 
@@ -52,6 +53,27 @@ def _spans(parse_one: Callable[[object], object]) -> Parser:
     return parse
 
 
+def _each(parse_one: Parser) -> Parser:
+    def parse(value: object, what: str) -> tuple[object, ...]:
+        listed = value if isinstance(value, tuple | list) else [value]
+        return tuple(parse_one(item, what) for item in listed)
+
+    return parse
+
+
+def _fundamentals(value: object, what: str) -> tuple[str, ...]:
+    """Each is a number of Hz, or `auto` for whichever mains is there."""
+    words = _each(lambda item, _: str(item).lower())(value, what)
+    wanted = (word for word in words if word != "off")
+    return tuple(dict.fromkeys(w if w == AUTO else plain(frequency(w, what)) for w in wanted))
+
+
+def _bitrate(value: object, what: str) -> float:
+    """In kb/s, from 192, 192k or 192000."""
+    rate = number(str(value).lower().removesuffix("k"), what, least=1)
+    return rate / 1000 if rate >= _FEWEST_BITS_A_SECOND else rate
+
+
 def _is_bare_number(value: object) -> bool:
     return hasattr(value, "__float__")
 
@@ -73,6 +95,8 @@ def _switch(value: object, what: str) -> bool:
 def _text(value: object, what: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike):
         raise UsageError(f"{what} is {value!r}", "give text")
+    if "\0" in str(value):
+        raise UsageError(f"{what} is {value!r}", "take out the NUL character")
     return str(value)
 
 
@@ -100,22 +124,34 @@ class Recipe:
     noise_region: tuple[Region, ...] = _setting(_spans(Region.parse), ())
     noise_file: str | None = _setting(_text, unset="")
     noise_profile: str | None = _setting(_text, unset="")
-    hum: str = _setting(_one_of(MAINS), "off", unset=None)
+
+    hum: tuple[str, ...] = _setting(_fundamentals, (), unset="off")
+    declick: bool = _setting(_switch, False, unset=None)
+    declip: bool = _setting(_switch, False, unset=None)
+    despike: bool = _setting(_switch, False, unset=None)
+    fill_gaps: bool = _setting(_switch, False, unset=None)
 
     exact: bool = _setting(_switch, False, unset=None)
+    live: bool = _setting(_switch, False, unset=None)
     max_reduction: float | None = _setting(_decibels)
     channels: str | None = _setting(_one_of(CHANNEL_MODES))
     kind: str | None = _setting(_one_of(KINDS))
 
     columns: tuple[str, ...] = _setting(_names, ())
     time_column: str | None = _setting(_text)
+    group_by: tuple[str, ...] = _setting(_names, ())
+    angle: tuple[str, ...] = _setting(_each(_text), ())
+    missing: tuple[float, ...] = _setting(_each(number), ())
     rate: float | None = _setting(frequency)
     delimiter: str | None = _setting(_text)
     decimal: str | None = _setting(_text)
     encoding: str | None = _setting(_text)
     uncertainty: bool = _setting(_switch, False, unset=None)
 
+    raw: str | None = _setting(_lower_text, unset="")
+    track: str | None = _setting(_text)
     format: str | None = _setting(_lower_text)
+    bitrate: float | None = _setting(_bitrate)
     sample_format: str | None = _setting(_lower_text)
 
     @classmethod

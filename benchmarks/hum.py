@@ -15,9 +15,9 @@ import soundfile
 from scipy.signal import filtfilt, iirnotch
 
 import bayesden
+from bayesden.dsp.stream import Stream
 from bayesden.jobs.cores import one_blas_thread
-from bayesden.noise.hum import remove_hum
-from bayesden.spectral.stream import Stream
+from bayesden.repair.hum import remove_hum
 from benchmarks.material import write_recording
 
 RATE, SECONDS, CLIPS, HARMONICS, INPUT_DB = 16000, 30, 4, 10, 10

@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 import numpy as np
 
+from bayesden.dsp.bins import bin_energies
+from bayesden.dsp.frames import Frames
 from bayesden.errors import BayesdenError
 from bayesden.files.signals import open_signal
 from bayesden.recipe import Recipe
 from bayesden.reports.comparison import Scorer
-from bayesden.spectral.bins import bin_energies
-from bayesden.spectral.frames import Frames
 from benchmarks.denoisers import DENOISERS, Case
 
 # Each column: its title, the score it sums up, how, and the decimals shown.

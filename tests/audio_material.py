@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesden.spectral.stream import Stream
+from bayesden.dsp.stream import Stream
 
 RATE = 16000
 

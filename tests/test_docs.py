@@ -25,7 +25,7 @@ def shell(tmp_path):
     def run(script, program=("bash", "-euo", "pipefail", "-c")):
         for tool in ("sox", "ffmpeg"):
             if f"{tool} " in script and not shutil.which(tool):
-                return
+                pytest.skip(f"{tool} is not installed")
         ran = subprocess.run(
             [*program, script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
         )

@@ -9,8 +9,8 @@ import soundfile
 from scipy.ndimage import uniform_filter
 from scipy.signal import resample_poly
 
+from bayesden.dsp.bins import bin_energies
 from bayesden.gaussian.shrinkage import wiener_gain
-from bayesden.spectral.bins import bin_energies
 from training.sound import RATE, analyse, scale_bins, unit_power
 
 SUFFIXES = {".wav", ".flac", ".ogg"}

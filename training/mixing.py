@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesden.dsp.bins import bin_energies
 from bayesden.priors.speech.features import band_means, features
-from bayesden.spectral.bins import bin_energies
 from training import sound
 from training.noises import noise, rumble
 from training.sound import FRAMES, amplitude, log_uniform

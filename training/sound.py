@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import fft
 
+from bayesden.dsp.bins import bin_energies
+from bayesden.dsp.frames import Frames
 from bayesden.priors.speech.features import BINS
 from bayesden.priors.speech.prior import FRAME_SECONDS
-from bayesden.spectral.bins import bin_energies
-from bayesden.spectral.frames import Frames
 
 RATE = 16000
 FRAMING = Frames.lasting(FRAME_SECONDS, RATE)

@@ -18,7 +18,7 @@ from bayesden.cli.options import (
 )
 from bayesden.errors import UsageError
 from bayesden.files.formats import FORMATS, SAMPLE_FORMATS
-from bayesden.recipe import CHANNEL_MODES, KINDS, MAINS, PRIORS, Recipe
+from bayesden.recipe import CHANNEL_MODES, KINDS, PRIORS, Recipe
 
 
 def _choice(name: str, choices: tuple[str, ...], help: str, metavar: str | None = None) -> Option:
@@ -28,6 +28,11 @@ def _choice(name: str, choices: tuple[str, ...], help: str, metavar: str | None 
 
 def _file(name: str, help: str, *more_names: str) -> Option:
     return click.option(name, *more_names, type=FILE, metavar="FILE", help=help)
+
+
+def _switch(name: str, help: str) -> Option:
+    """It has no default here, so that a flag can be told from its absence and beat a recipe."""
+    return click.option(f"--{name}/--no-{name}", default=None, help=help)
 
 
 _prior_options = together(
@@ -72,16 +77,25 @@ _noise_options = together(
     ),
     _file("--noise-file", "A recording of the noise alone."),
     _file("--noise-profile", "A profile saved by 'bayesden inspect --save-profile'."),
-    _choice("--hum", MAINS, "Also remove mains hum and its harmonics."),
 )
 
-# These have no default here, so that a flag can be told from its absence and beat a recipe.
-_processing_options = together(
+_repair_options = together(
     click.option(
-        "--exact/--no-exact",
-        default=None,
-        help="One circular DFT of the whole signal, in place of a stream.",
+        "--hum",
+        multiple=True,
+        metavar="HZ",
+        help="Remove a hum or whine and its harmonics: 50, 60, 400, or auto for the mains. "
+        "Repeatable.",
     ),
+    _switch("declick", "Mend clicks and crackle in audio."),
+    _switch("declip", "Restore clipped peaks."),
+    _switch("despike", "Replace outliers in a series."),
+    _switch("fill-gaps", "Give empty and missing cells their most likely value."),
+)
+
+_processing_options = together(
+    _switch("exact", "One circular DFT of the whole signal, in place of a stream."),
+    _switch("live", "Answer within 64 ms, for a microphone."),
     click.option(
         "--max-reduction",
         metavar="DB",
@@ -92,11 +106,7 @@ _processing_options = together(
     ),
     _choice("--kind", KINDS, "Default: audio for recordings at 4 to 768 kHz, otherwise series."),
     signal_options,
-    click.option(
-        "--uncertainty/--no-uncertainty",
-        default=None,
-        help="Add NAME_sd columns to a table: the posterior standard deviation.",
-    ),
+    _switch("uncertainty", "Add NAME_sd columns to a table: the posterior standard deviation."),
 )
 
 _output_options = together(
@@ -106,6 +116,9 @@ _output_options = together(
         SAMPLE_FORMATS,
         f"Default: the input's. One of {', '.join(SAMPLE_FORMATS)}.",
         "NAME",
+    ),
+    click.option(
+        "--bitrate", metavar="KBPS", help="Of a lossy output, like 192k. Default: the input's."
     ),
     _file("--report", "The whole gain report, .csv or .json. Default: OUTPUT.gains.csv."),
     click.option("--no-report", is_flag=True, help="Write no gain report."),
@@ -154,7 +167,8 @@ _PLACES = ("output", "out_dir", "summary", "skip_existing", "force")
 )
 @click.argument("inputs", nargs=-1, type=FILE, metavar="[INPUT]...")
 @_file("-o", "The clean signal. Default: standard output.", "--output")
-@together(_prior_options, _noise_options, _processing_options, _output_options, _batch_options)
+@together(_prior_options, _noise_options, _repair_options, _processing_options)
+@together(_output_options, _batch_options)
 @force_option
 @quiet_option
 def denoise(

@@ -114,6 +114,7 @@ def fit(quiet: bool, **options: Any) -> None:
     """
     settings = Settings(**{name: options.pop(name) for name in Settings.__dataclass_fields__})
     table_format = {name: options.pop(name) for name in ("delimiter", "decimal", "encoding")}
+    options.pop("missing")
     from bayesden.jobs.fit import FitJob, run_fit
 
     outcome = run_fit(FitJob(settings=settings, table_format=table_format, **options))

@@ -33,6 +33,12 @@ def together(*options: Option) -> Option:
 def table_options(command: Command) -> Command:
     return together(
         click.option("--delimiter", metavar="CHAR", help="A table's separator, if ambiguous."),
+        click.option(
+            "--missing",
+            multiple=True,
+            metavar="VALUE",
+            help="A code in a table that stands for no reading, such as 0 or -1. Repeatable.",
+        ),
         click.option("--decimal", metavar="MARK", help="A table's decimal mark, if ambiguous."),
         click.option(
             "--encoding",
@@ -43,7 +49,7 @@ def table_options(command: Command) -> Command:
 
 
 def signal_options(command: Command) -> Command:
-    """How a table becomes signals."""
+    """How a file becomes signals."""
     return together(
         click.option(
             "--columns",
@@ -53,12 +59,31 @@ def signal_options(command: Command) -> Command:
         ),
         click.option("--time-column", metavar="C", help="Default: found from the table."),
         click.option(
+            "--group-by",
+            metavar="A,B",
+            help="The labels that tell a long table's sensors apart. Default: found.",
+        ),
+        click.option(
+            "--angle",
+            multiple=True,
+            metavar="COLUMN[:PERIOD]",
+            help="A column that wraps round, at 360 unless PERIOD is given. Repeatable.",
+        ),
+        click.option(
             "--rate",
             metavar="HZ",
             help="A table's sample rate. Default: found from the table; "
             "failing that, frequencies are cycles per sample.",
         ),
         table_options,
+        click.option(
+            "--raw",
+            metavar="FORMAT:RATE:CHANNELS",
+            help="Read samples that have no header, like s16le:16000:1.",
+        ),
+        click.option(
+            "--track", metavar="N", help="A video's audio track, from 1. Default: all of them."
+        ),
     )(command)
 
 

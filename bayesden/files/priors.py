@@ -3,11 +3,11 @@
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.dsp.bins import Spectrum
+from bayesden.dsp.signal import LINKED_NAME
 from bayesden.errors import BayesdenError
 from bayesden.files.inputs import read_text_input
-from bayesden.spectral.bins import Spectrum
-from bayesden.spectral.profile import Profile
-from bayesden.spectral.signal import LINKED_NAME
+from bayesden.profile import Profile
 
 _COLUMNS = ("frequency_hz", "signal_energy")
 

@@ -5,10 +5,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from bayesden.dsp.bins import Spectrum
 from bayesden.errors import BayesdenError, unknown_format
 from bayesden.files.inputs import read_text_input
-from bayesden.spectral.bins import Spectrum
-from bayesden.spectral.profile import Profile
+from bayesden.profile import Profile
 
 FORMAT = "bayesden noise profile"
 FORMAT_VERSION = 1

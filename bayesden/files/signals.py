@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from bayesden.dsp.signal import Signal
+from bayesden.dsp.stream import Stream
 from bayesden.errors import naming
 from bayesden.files.inputs import Input, open_input
+from bayesden.kind import sampled
 from bayesden.recipe import Recipe
-from bayesden.spectral.signal import Signal
-from bayesden.spectral.stream import Stream
 
 if TYPE_CHECKING:
     from bayesden.files.audio import AudioInput
@@ -70,7 +71,7 @@ def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
     from bayesden.files.audio import open_audio
 
     audio = cleanup.enter_context(open_audio(source))
-    return SignalFile(source, Signal.sampled(audio.stream, recipe.kind), audio=audio)
+    return SignalFile(source, sampled(audio.stream, recipe.kind), audio=audio)
 
 
 def _table(source: Input, recipe: Recipe) -> SignalFile:

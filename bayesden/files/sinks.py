@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, BinaryIO, Protocol
 import numpy as np
 
 from bayesden.arrays import Block
+from bayesden.dsp.stream import joined
 from bayesden.errors import BayesdenError
 from bayesden.files.signals import SignalFile
-from bayesden.spectral.stream import joined
 
 if TYPE_CHECKING:
     from bayesden.files.table.signals import Signals

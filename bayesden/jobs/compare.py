@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from bayesden.arrays import Block
+from bayesden.dsp.stream import SAME_RATE, Stream, segments
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.recipe import Recipe
 from bayesden.reports.comparison import Comparison, Scorer, find_lag
-from bayesden.spectral.stream import SAME_RATE, Stream, segments
 
 # Samples of all channels in which the lag is sought.
 _LAG_SAMPLES = 1 << 19

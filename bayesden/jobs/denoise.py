@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from bayesden.denoising.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.errors import BayesdenError, UsageError, flag
 from bayesden.files.outputs import Outputs, display_name, is_regular_target, writing
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.files.sinks import Sink, TableSink, open_sink
 from bayesden.jobs.targets import Targets
+from bayesden.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.recipe import Recipe
 from bayesden.reports import summary
 from bayesden.reports.gains import THINNED_BINS, GainReport
@@ -63,10 +63,9 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
         open_signal(job.input, recipe, bool(targets.recipe), needs_second_pass) as opened,
     ):
         _check_fit(opened, job)
-        linked = bool(opened.audio) and recipe.channels != "independent"
         # A table's picture shows the uncertainty, whether or not it is also written.
         used = replace(recipe, uncertainty=True) if targets.plot and opened.table else recipe
-        denoising = Denoising(opened.signal, used, job.sides, linked, job.threads)
+        denoising = Denoising(opened.signal, used, job.sides, job.threads)
         output = outputs.open(targets.output)
         if targets.recipe:
             from bayesden.files.digests import hashed

@@ -10,27 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block
-from bayesden.denoising.listening import Listening
-from bayesden.denoising.noise_source import reads_far_ahead
+from bayesden.dsp.average import mean_energies
+from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length, mean_square
+from bayesden.dsp.frames import sine_window
+from bayesden.dsp.moments import Moments
+from bayesden.dsp.signal import Signal, bridged
 from bayesden.errors import flag
+from bayesden.estimators.listening import Listening
+from bayesden.estimators.noise_source import reads_far_ahead
 from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.jobs.cores import usable_cores
-from bayesden.noise.hum import HumFindings, remove_hum
 from bayesden.notation import Band
 from bayesden.priors.standing import standing_bands
+from bayesden.profile import Profile
 from bayesden.recipe import Recipe
+from bayesden.repair.hum import HumFindings, remove_hum
 from bayesden.reports.figure import check_plot
 from bayesden.reports.inspection import ChannelLevels, Inspection, StandingBand
 from bayesden.reports.summary import describe_signal
 from bayesden.reports.traces import Trace
-from bayesden.spectral.average import mean_energies
-from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length, mean_square
-from bayesden.spectral.frames import sine_window
-from bayesden.spectral.moments import Moments
-from bayesden.spectral.profile import Profile
-from bayesden.spectral.signal import Signal, bridged
 
 # A series' spectrum is the mean of at least this many frames, of at most this length.
 _SERIES_FRAMES, _LONGEST_SERIES_FRAME = 8, 2048
@@ -146,7 +146,7 @@ def _command(
     words = ["bayesden", "denoise", source, "-o", output]
     nyquist = opened.signal.stream.rate / 2
     bounded = tuple(Band(b.low_hz, b.high_hz if b.high_hz < nyquist else None) for b in bands)
-    wanted = replace(recipe, band=bounded, hum="off" if hum_hz is None else "auto")
+    wanted = replace(recipe, band=bounded, hum=() if hum_hz is None else ("auto",))
     defaults = Recipe().settings() | {"prior": wanted.settings()["prior"]}
     for name, value in wanted.settings().items():
         if value != defaults[name]:

@@ -1,13 +1,13 @@
 """The side files that a recipe names, read once for any number of inputs."""
 
-from bayesden.denoising.noise_source import noise_resolution
-from bayesden.denoising.pipeline import Sides
+from bayesden.dsp.signal import Signal
+from bayesden.estimators.noise_source import noise_resolution
 from bayesden.files.signals import open_signal
 from bayesden.noise.given import measure_noise
+from bayesden.pipeline import Sides
 from bayesden.priors.reference import measure_reference
+from bayesden.profile import Profile
 from bayesden.recipe import Recipe
-from bayesden.spectral.profile import Profile
-from bayesden.spectral.signal import Signal
 
 
 def load_sides(recipe: Recipe, warnings: list[str]) -> Sides:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.dsp.bins import Spectrum
+from bayesden.dsp.parallel import ordered_map
+from bayesden.dsp.stream import Stream, segments
 from bayesden.noise.steady import noise_ceiling, steady_noise
 from bayesden.noise.survey import Cells, survey_at
-from bayesden.spectral.bins import Spectrum
-from bayesden.spectral.parallel import ordered_map
-from bayesden.spectral.stream import Stream, segments
 
 # Times are counted in the survey's strides, each about a quarter of a second.
 # The floor is one curve for a span of 4 s, and is judged from windows of 16 s.

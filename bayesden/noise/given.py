@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.dsp.average import mean_energies, vorbis_window
+from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
+from bayesden.dsp.frames import sine_window
+from bayesden.dsp.signal import look_ahead, offset_of, present
+from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
 from bayesden.notation import Region
-from bayesden.spectral.average import mean_energies, vorbis_window
-from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
-from bayesden.spectral.frames import sine_window
-from bayesden.spectral.signal import look_ahead, offset_of, present
-from bayesden.spectral.stream import Stream
 
 FEWEST_NOISE_SAMPLES = 8
 # A sample is cut into at least this many frames' lengths, for a level good to about 1 dB a bin.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats
-from bayesden.noise.cells import quiet_level
-from bayesden.spectral.bins import bin_energies, fast_length
-from bayesden.spectral.frames import sine_window
-from bayesden.spectral.signal import present
+from bayesden.dsp.bins import bin_energies, fast_length
+from bayesden.dsp.frames import sine_window
+from bayesden.dsp.quantiles import quiet_level
+from bayesden.dsp.signal import present
 
 # Short enough to fit between words, long enough to see between the harmonics of a hum.
 _AUDIO_FRAME_SECONDS = 0.064

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers, Mask
-from bayesden.spectral.bins import bin_energies, fast_length
-from bayesden.spectral.frames import unit_scale
+from bayesden.dsp.bins import bin_energies, fast_length
+from bayesden.dsp.frames import unit_scale
 
 # Long enough to see between the partials of a low note, short enough to fit between words.
 FRAME_SECONDS = 0.128

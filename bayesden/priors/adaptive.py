@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
-from bayesden.spectral.frames import Frames
+from bayesden.dsp.frames import Frames
 
 # Longer frames suit music better, but smear the onsets of words.
 FRAME_SECONDS = 0.040

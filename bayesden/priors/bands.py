@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.dsp.bins import Spectrum, bin_frequencies, bin_weights
 from bayesden.errors import BayesdenError
 from bayesden.gaussian.em import learn_prior_variance
 from bayesden.notation import Band
-from bayesden.spectral.bins import Spectrum, bin_frequencies, bin_weights
 
 # A bin this close to an edge, as a share of the edge, is on it: k·rate/N is rounded.
 _ON_EDGE = 1e-9

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.dsp.bins import Spectrum
 from bayesden.errors import BayesdenError
 from bayesden.priors.bands import TRANSITION_SHARE, WIDEST_TRANSITION_HZ
-from bayesden.spectral.bins import Spectrum
 
 # A long signal's report has points far closer than any curve needs, and each halving of the
 # transition doubles the filter. As a share of the rate, this is 0.7 Hz at 48 kHz.

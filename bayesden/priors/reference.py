@@ -1,9 +1,9 @@
 """σ_k² from a clean example."""
 
-from bayesden.spectral.average import mean_energies
-from bayesden.spectral.bins import Spectrum, bin_frequencies, fast_length
-from bayesden.spectral.profile import Profile
-from bayesden.spectral.signal import Signal, bridged, look_ahead, offset_of
+from bayesden.dsp.average import mean_energies
+from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
+from bayesden.dsp.signal import Signal, bridged, look_ahead, offset_of
+from bayesden.profile import Profile
 
 # Finer bins would describe this one example, not signals like it.
 _LONGEST_FRAME = 4096

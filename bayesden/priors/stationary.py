@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.dsp.bins import mean_square
 from bayesden.gaussian.shrinkage import wiener_gain
-from bayesden.spectral.bins import mean_square
 
 # A mean energy must exceed the noise by this many of its standard errors to count at all.
 _CHANCE = 2.0

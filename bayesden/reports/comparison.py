@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayesden.arrays import Block, Floats
+from bayesden.dsp.bins import fast_length
+from bayesden.dsp.moments import Moments
+from bayesden.dsp.signal import offset_of
 from bayesden.reports.text import strict
-from bayesden.spectral.bins import fast_length
-from bayesden.spectral.moments import Moments
-from bayesden.spectral.signal import offset_of
 
 # A shift counts as a lag only if it lowers the squared error by this many samples' worth,
 # which chance does not.

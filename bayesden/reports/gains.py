@@ -9,8 +9,8 @@ import numpy as np
 
 from bayesden import __version__
 from bayesden.arrays import Floats, Integers
-from bayesden.spectral.bins import bin_frequencies, mean_square
-from bayesden.spectral.gains import AppliedGains
+from bayesden.dsp.bins import bin_frequencies, mean_square
+from bayesden.estimators.gains import AppliedGains
 
 THINNED_BINS = 4097
 # Stands for a gain of 0, so that the column is a number in every program.

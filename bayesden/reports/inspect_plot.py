@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import BinaryIO
 
+from bayesden.dsp.bins import Spectrum
 from bayesden.reports import panels
 from bayesden.reports.figure import drawing, label
 from bayesden.reports.inspection import StandingBand
 from bayesden.reports.traces import Trace
-from bayesden.spectral.bins import Spectrum
 
 
 def draw_inspection(

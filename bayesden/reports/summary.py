@@ -2,9 +2,9 @@
 
 import math
 
+from bayesden.dsp.signal import Signal
 from bayesden.recipe import Recipe
 from bayesden.reports.gains import GainReport
-from bayesden.spectral.signal import Signal
 
 # Channels beyond this number are left to the report.
 _MOST_LISTED = 12

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats
-from bayesden.spectral.bins import bin_energies, fast_length
-from bayesden.spectral.frames import Frames
-from bayesden.spectral.gaps import bridge_gaps
-from bayesden.spectral.signal import Signal
+from bayesden.dsp.bins import bin_energies, fast_length
+from bayesden.dsp.frames import Frames
+from bayesden.dsp.gaps import bridge_gaps
+from bayesden.dsp.signal import Signal
 
 # At least half as many are kept, which is about one for each pixel.
 _MOST_POINTS = 4096

@@ -11,11 +11,11 @@ import pytest
 import soundfile
 
 from bayesden import denoise
+from bayesden.dsp.moments import Moments
+from bayesden.dsp.stream import Stream
 from bayesden.jobs.inspect import _measure
+from bayesden.kind import sampled
 from bayesden.recipe import Recipe
-from bayesden.spectral.moments import Moments
-from bayesden.spectral.signal import Signal
-from bayesden.spectral.stream import Stream
 from tests.material import SAMPLES, draw, files_in, in_band, snr_db, tone, write_clip
 
 
@@ -49,7 +49,7 @@ def test_a_pipe_is_read_once_and_has_the_denoisers_noise(rng, rate, settings):
     samples = bursts + 0.05 * np.sin(2 * np.pi * 60 * time) + rng.normal(0, 0.02, len(time))
     blocks = [iter(np.array_split(samples[None], 50, axis=1))]
     pipe = Stream(rate, 1, None, samples.dtype, blocks.pop, replayable=False)
-    found = _measure(Signal.sampled(pipe), Recipe.of(settings), None)
+    found = _measure(sampled(pipe), Recipe.of(settings), None)
     assert (found.frames, round(found.hum.frequency)) == (len(samples), 60)
     wanted = denoise(samples, rate, **settings).report.noise_variance[0]
     assert found.channels[0].noise_variance == pytest.approx(wanted, rel=0.05)

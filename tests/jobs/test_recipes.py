@@ -87,7 +87,7 @@ def test_it_says_when_the_version_or_a_side_file_has_changed(command):
         ("--band 5-900", {"band": ["5-900"], "signal_power": "auto"}),
         ("--signal-power 3", {"signal_power": 3}),
         ("--noise-var 0", {"noise_var": 0, "noise_region": []}),
-        ("--hum off", {"hum": "off"}),
+        ("--hum off", {"hum": []}),
     ],
 )
 def test_a_flag_beats_the_recipe_even_at_its_default(command, flags, changed):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from bayesden.dsp.stream import Stream
 from bayesden.noise.dips import belief_in_floor
 from bayesden.noise.floor import FloorTracker
 from bayesden.noise.survey import survey_at
-from bayesden.spectral.stream import Stream
 from tests.audio_material import RATE, chords, in_blocks, syllables
 from tests.material import tone
 

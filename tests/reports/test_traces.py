@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from bayesden.dsp.stream import Stream
+from bayesden.kind import sampled
 from bayesden.reports.traces import Trace
-from bayesden.spectral.signal import Signal
-from bayesden.spectral.stream import Stream
 
 
 @pytest.mark.parametrize("frames", [300_000, 700_000], ids=["overlapping", "end to end"])
 def test_a_trace_does_not_depend_on_its_blocks_and_stays_small(rng, frames):
     samples = rng.standard_normal((2, frames))
-    signal = Signal.sampled(Stream.of_array(samples, 8000))
+    signal = sampled(Stream.of_array(samples, 8000))
     whole, parted = Trace(signal, full_scale=True), Trace(signal, full_scale=True)
     whole.add(samples)
     for block in np.array_split(samples, 333, axis=1):

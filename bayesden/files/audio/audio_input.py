@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
 from bayesden.files.audio.encoding import Encoding
 from bayesden.files.audio.riff import Riff
-from bayesden.spectral.stream import Stream
 
 MAX_CHANNELS = 1024
 # Oscilloscopes and software radios store WAV at tens of megahertz.

@@ -1,10 +1,10 @@
 """What an output is stored as, and what the user is told when that differs from the input."""
 
+from bayesden.dsp.stream import SAME_RATE
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio.audio_input import AudioInput, check_shape
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.formats import FORMATS, LOSSY_FORMATS, SAMPLE_FORMATS
-from bayesden.spectral.stream import SAME_RATE
 
 _FLAC_SAMPLE_FORMATS = ("pcm8", "pcm16", "pcm24")
 # Chunks that say nothing of the recording, so that nobody misses them.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from bayesden.arrays import Block
+from bayesden.dsp.stream import Stream
 from bayesden.files.audio import aiff, flac, mp3, ogg
 from bayesden.files.audio.audio_input import AudioInput, recovered, unreadable
 from bayesden.files.audio.decoder import ENDLESS, Decoder, Span
@@ -14,7 +15,6 @@ from bayesden.files.audio.riff import UNKNOWN_SIZE
 from bayesden.files.audio.wav_reader import WavReader
 from bayesden.files.audio.wav_tags import TAG_NAMES, read_tags
 from bayesden.files.inputs import Input
-from bayesden.spectral.stream import Stream
 
 _FORMAT_OF = {container: name for name, container in CONTAINERS.items() if name != "opus"}
 _SHORT_NAMES = {"MPEG_LAYER_III": "Layer III", "MPEG_LAYER_II": "Layer II"}

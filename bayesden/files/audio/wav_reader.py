@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bayesden.arrays import Block
+from bayesden.dsp.stream import Stream
 from bayesden.files.audio.audio_input import AudioInput, block_frames, recovered
 from bayesden.files.audio.encoding import Encoding
 from bayesden.files.audio.riff import LARGE_MAGICS, RiffReader
 from bayesden.files.audio.wav_format import WavFormat, parse_format
 from bayesden.files.audio.wav_tags import read_tags
 from bayesden.files.inputs import Input
-from bayesden.spectral.stream import Stream
 
 # How far from its end a file of unknown length is searched for closing chunks. A pipe has to
 # hold that much back, so it gets less.

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
+from bayesden.dsp.bins import Spectrum
+from bayesden.dsp.parallel import ordered_map
 from bayesden.noise.series.gaps import noise_across_gaps
 from bayesden.noise.series.level import stretch_levels
-from bayesden.spectral.bins import Spectrum
-from bayesden.spectral.parallel import ordered_map
 
 # With fewer values than this, noise cannot be told from signal.
 FEWEST_VALUES = 12

@@ -7,8 +7,8 @@ Bridging them does the opposite. The values that are really there, at their true
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
+from bayesden.dsp.gaps import bridge_gaps
 from bayesden.noise.series.level import stretch_levels
-from bayesden.spectral.gaps import bridge_gaps
 
 # Gaps up to this long are bridged; longer ones are cut out.
 _SHORT_GAP = 16

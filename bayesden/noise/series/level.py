@@ -8,10 +8,10 @@ neighbouring samples alike.
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.noise.cells import quantile, quiet_level
+from bayesden.dsp.bins import bin_energies
+from bayesden.dsp.frames import Frames
+from bayesden.dsp.quantiles import quantile, quiet_level
 from bayesden.noise.series.process import white_share
-from bayesden.spectral.bins import bin_energies
-from bayesden.spectral.frames import Frames
 
 # The level is measured in this many stretches, as far as these bounds on their length allow.
 _STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH = 8, 1024, 8192

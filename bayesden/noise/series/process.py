@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Mask
-from bayesden.noise.cells import quantile
+from bayesden.dsp.bins import bin_energies
+from bayesden.dsp.quantiles import quantile
 from bayesden.noise.series.shapes import ANGLES, process_shapes
-from bayesden.spectral.bins import bin_energies
 
 # The frames, and the share of each that is tapered at either end.
 _FRAME, _TAPER = 128, 0.25

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.dsp.frames import Frames
 from bayesden.errors import BayesdenError
 from bayesden.priors.speech import WEIGHTS_FILE
 from bayesden.priors.speech.features import (
@@ -17,7 +18,6 @@ from bayesden.priors.speech.features import (
 )
 from bayesden.priors.speech.network import Network
 from bayesden.priors.speech.treble import treble_shares, treble_widths
-from bayesden.spectral.frames import Frames
 
 # Training uses it too. Where the rate rounds the length, bins move by a few per cent, as voices do.
 FRAME_SECONDS = 0.032

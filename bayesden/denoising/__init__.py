@@ -1,1 +1,0 @@
-"""A stream and a recipe in; clean blocks and the gains applied out."""

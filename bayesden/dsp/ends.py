@@ -1,0 +1,73 @@
+"""What a filter sees beyond a signal's ends.
+
+Zeros would pull the ends toward zero, and a mirror bends every slope. So the signal is continued:
+a straight line, plus a linear prediction of what the line leaves.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesden.arrays import Block, Floats
+from bayesden.dsp.bins import fast_length
+from bayesden.dsp.stream import Stream
+from bayesden.gaussian.autoregression import prediction_filter
+
+# Enough poles for a dozen tones, or the formants and slope of a voice.
+_ORDER = 32
+# Bounds on the samples that a prediction is fitted to: a steady fit, and its cost.
+_FEWEST_FITTED, _MOST_FITTED = 256, 1 << 16
+# What is left of a prediction that wraps round its transform.
+_WRAP_DAMPING = 1e-8
+
+
+def continued(stream: Stream, margin: int) -> Iterator[Block]:
+    """The stream's blocks, with `margin` more frames before and after."""
+    fitted = min(max(2 * margin, _FEWEST_FITTED), _MOST_FITTED)
+    head, stream = stream.peek(fitted)
+    yield continuation(head[:, ::-1], margin)[:, ::-1]
+    del head
+    recent: deque[Block] = deque()
+    held = 0
+    for block in stream.blocks():
+        yield block
+        recent.append(block)
+        held += block.shape[1]
+        while held - recent[0].shape[1] >= fitted:
+            held -= recent.popleft().shape[1]
+    tail = np.concatenate([block[:, -fitted:] for block in recent], axis=1)
+    yield continuation(tail[:, -fitted:], margin)
+
+
+def continuation(past: Block, frames: int) -> Block:
+    """The `frames` frames that follow `past`. It looks no further ahead than it can see back."""
+    known = past.shape[1]
+    horizon = min(frames, known)
+    time = np.arange(known + horizon) - (known - 1) / 2
+    future = np.empty((len(past), frames), past.dtype)
+    for samples, ahead in zip(past, future, strict=True):
+        level = samples.mean(dtype=float)
+        slope = (samples - level) @ time[:known] / max(time[:known] @ time[:known], 1)
+        line = level + slope * time
+        predicted = _predict(samples - line[:known], horizon)
+        fade = np.cos(np.pi / 2 * (np.arange(horizon) / horizon) ** 2) ** 2
+        ahead[:horizon] = line[known:] + predicted * fade
+        ahead[horizon:] = line[-1]
+    return future
+
+
+def _predict(past: Floats, frames: int) -> Floats:
+    """Runs the all-pole model on from the end of `past`, as one division of transforms."""
+    scale = np.abs(past).max()
+    poles = prediction_filter(past / scale, min(_ORDER, len(past) // 4)) if scale else np.ones(1)
+    order = len(poles) - 1
+    if not order:
+        return np.zeros(frames)
+    start = -np.convolve(past[-order:], poles)[order:]
+    length = fast_length(2 * (frames + order))
+    damping = _WRAP_DAMPING ** (np.arange(length) / length)
+    ratio = np.fft.rfft(start * damping[:order], length) / np.fft.rfft(
+        poles * damping[: order + 1], length
+    )
+    return np.fft.irfft(ratio, length)[:frames] / damping[:frames]

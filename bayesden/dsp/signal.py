@@ -1,0 +1,60 @@
+"""A stream together with what is known about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesden.arrays import Block, Floats
+from bayesden.dsp.gaps import bridge_gaps
+from bayesden.dsp.stream import Stream
+from bayesden.errors import BayesdenError
+
+# Recordings and arrays at other rates than these come from sensors, not microphones.
+LOWEST_AUDIO_RATE, HIGHEST_AUDIO_RATE = 4000, 768_000
+LINKED_NAME = "all"
+
+# Long enough to show an offset, short enough that a pipe's output starts soon.
+_AUDIO_LOOK_AHEAD_SECONDS = 5
+_AUDIO_LOOK_AHEAD_FRAMES = 1 << 19
+_SERIES_LOOK_AHEAD_FRAMES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Without a known rate it is not `timed`, and its stream's rate is 1."""
+
+    stream: Stream
+    names: tuple[str, ...]
+    is_audio: bool
+    timed: bool = True
+
+    def __post_init__(self) -> None:
+        if self.is_audio and self.stream.rate > HIGHEST_AUDIO_RATE:
+            problem = f"audio has at most {HIGHEST_AUDIO_RATE} Hz, not {self.stream.rate:g}"
+            raise BayesdenError(problem, "use --kind series")
+
+    @property
+    def frequency_unit(self) -> str:
+        return "Hz" if self.timed else "cycles per sample"
+
+
+def look_ahead(stream: Stream, is_audio: bool) -> tuple[Block, Stream]:
+    """The stream's start, which is the same for a file and a pipe, and the unread stream."""
+    frames = min(round(_AUDIO_LOOK_AHEAD_SECONDS * stream.rate), _AUDIO_LOOK_AHEAD_FRAMES)
+    return stream.peek(max(1, frames) if is_audio else _SERIES_LOOK_AHEAD_FRAMES)
+
+
+def offset_of(samples: Block) -> Floats:
+    """Each channel's mean, gaps left out."""
+    return np.array([row.mean(dtype=float) if len(row) else 0.0 for row in map(present, samples)])
+
+
+def present(row: Floats) -> Floats:
+    """One channel with its gaps closed up."""
+    missing = np.isnan(row)
+    return row[~missing] if missing.any() else row
+
+
+def bridged(stream: Stream) -> Stream:
+    """The stream with stand-ins in its gaps, if it has any."""
+    return Stream.of_array(bridge_gaps(stream.whole()), stream.rate) if stream.gaps else stream

@@ -1,0 +1,1 @@
+"""Stages before the shrinkage, one fault each."""
