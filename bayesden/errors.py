@@ -23,6 +23,10 @@ class UsageError(BayesdenError):
     """Settings that are wrong whatever the input holds. The command line exits with status 2."""
 
 
+class NotASeries(BayesdenError):
+    """A table that holds no signal, such as a list of files. A folder's is left out, not failed."""
+
+
 @contextmanager
 def naming(file: str) -> Iterator[None]:
     """Errors raised within that name no file get this one's name."""
