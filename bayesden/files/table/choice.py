@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from bayesden.arrays import Floats, Mask
+from bayesden.arrays import Floats
 from bayesden.files.table.reader import Table
 from bayesden.files.table.units import is_unit, normal, seconds_in, words
 
@@ -24,8 +24,6 @@ _HELD_ROWS = 12
 # Fewer rows than this may all rise by chance.
 _RISING_ROWS = 12
 QUIET = _CONSTANT, _SETTING = "constant", "a setting or label"
-# What loggers and archives write for "no reading". SCPI instruments write 9.9e37 and 9.91e37.
-_FILL_VALUES = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 9.9e37, 9.91e37)
 
 
 def is_identifier(label: str) -> bool:
@@ -53,17 +51,6 @@ def why_not_signal(table: Table, column: int, values: Floats) -> str | None:
     if np.median(runs) >= _HELD_ROWS:
         return _SETTING
     return "a counter" if len(known) >= _RISING_ROWS and (steps >= 0).all() else None
-
-
-def fill_values(values: Floats) -> Mask:
-    """Cells such as -9999 that lie farther from the readings than those do from each other."""
-    marked = (values < -99) | (values > 9e37)
-    if marked.any():
-        marked = np.isin(values, _FILL_VALUES)
-    if marked.any() and len(readings := values[~marked & ~np.isnan(values)]):
-        low, high = float(readings.min()), float(readings.max())
-        return marked & ((values < low - (high - low)) | (values > high + (high - low)))
-    return marked & False
 
 
 def _has_unit(table: Table, column: int) -> bool:

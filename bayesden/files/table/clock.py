@@ -41,6 +41,13 @@ class Clock(NamedTuple):
     unit: float | None
     reading: str = ""
     timed: bool = True
+    # Where the values are dates: the seconds since 1970 at a value of 0.
+    origin: float | None = None
+
+    @property
+    def seconds(self) -> Floats:
+        """Since 1970 for dates. Numbers with no unit are taken as seconds."""
+        return (self.origin or 0) + self.values * (self.unit or 1)
 
 
 def read_clock(table: Table, group: Group, numbers: ReadColumns, named: bool) -> Clock:
@@ -56,8 +63,8 @@ def read_clock(table: Table, group: Group, numbers: ReadColumns, named: bool) ->
             fields[parts[at]] = numbers[at]
         else:
             fields |= compact_date(numbers[at]) or {}
-    seconds, reading = to_seconds(fields)
-    return Clock(group, seconds, 1.0, reading)
+    seconds, origin, reading = to_seconds(fields)
+    return Clock(group, seconds, 1.0, reading, origin=origin)
 
 
 def _stamp_fields(table: Table, column: int) -> Fields:
@@ -86,20 +93,21 @@ def _numeric_clock(table: Table, column: int, values: Floats, named: bool) -> Cl
     low, high = known.min(), known.max()
     may_be_compact = (low > 1e7 or is_date) and unit in (None, DAY, YEAR / 12)
     if may_be_compact and (fields := compact_date(values)):
-        return Clock((column,), to_seconds(fields).seconds, 1.0, "compact dates")
+        seconds, origin, _ = to_seconds(fields)
+        return Clock((column,), seconds, 1.0, "compact dates", origin=origin)
     if unit:
         return Clock((column,), values, unit)
     if named and (fields := compact_time(values)):
         return Clock((column,), to_seconds(fields).seconds, 1.0, "compact times of day")
     for unit_name, unit in _EPOCH_UNITS.items():
         if _EPOCH_SECONDS[0] < low * unit and high * unit < _EPOCH_SECONDS[1]:
-            return Clock((column,), values, unit, f"{unit_name} since 1970")
+            return Clock((column,), values, unit, f"{unit_name} since 1970", origin=0)
     step = float(np.median(np.abs(np.diff(known)))) if len(known) > 1 else 0.0
     logged = any(abs(step * DAY / seconds - 1) < 1e-3 for seconds in _LOGGING_SECONDS)
     if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1] and (is_date or logged):
-        return Clock((column,), values, DAY, "a spreadsheet's days")
+        return Clock((column,), values, DAY, "a spreadsheet's days", origin=-25569 * DAY)
     if is_date and low > 1000 and high < 2200:
-        return Clock((column,), values, YEAR, "years")
+        return Clock((column,), values, YEAR, "years", origin=-1970 * YEAR)
     if name in ("jd", "mjd"):
         return Clock((column,), values, DAY)
     # An even column with no telling name is time unless it counts, or measures something else.

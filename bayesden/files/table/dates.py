@@ -25,22 +25,26 @@ _COMPACT_FIELDS = ("month", "day", "hour", "minute", "second")
 
 
 class Moments(NamedTuple):
-    """Seconds from an arbitrary start, and how the stamps were read where there was a choice."""
+    """Seconds from `origin`, and how the stamps were read where there was a choice.
+
+    `origin` is in seconds since 1970, or None for times with no date.
+    """
 
     seconds: Floats
+    origin: float | None
     reading: str = ""
 
 
 def to_seconds(fields: Fields) -> Moments:
     if "one" in fields:
         return _choose_order(fields)
-    seconds, impossible = _seconds(fields)
+    seconds, origin, impossible = _seconds(fields)
     if impossible.any():
         raise Misplaced(int(impossible.argmax()), "is not a possible date or time")
     if "year" in fields:
-        return Moments(seconds)
+        return Moments(seconds, origin)
     only_two = "hour" in fields and "second" not in fields
-    return Moments(_past_midnight(seconds, fields), "hours and minutes" if only_two else "")
+    return Moments(_past_midnight(seconds, fields), None, "hours and minutes" if only_two else "")
 
 
 def compact_date(values: Floats) -> Fields | None:
@@ -53,7 +57,7 @@ def compact_date(values: Floats) -> Fields | None:
     for field in reversed(_COMPACT_FIELDS[: digits // 2 - 2]):
         rest, fields[field] = np.divmod(rest, 100)
     fields["year"] = rest
-    if not 1700 <= np.nanmin(rest) <= np.nanmax(rest) <= 2200 or _seconds(fields)[1].any():
+    if not 1700 <= np.nanmin(rest) <= np.nanmax(rest) <= 2200 or _seconds(fields)[2].any():
         return None
     return fields
 
@@ -74,8 +78,8 @@ def compact_time(values: Floats) -> Fields | None:
     return {"hour": rest // 100, "minute": rest % 100, "second": last}
 
 
-def _seconds(fields: Fields) -> tuple[Floats, Mask]:
-    """Seconds for each row, and which rows name a moment that does not exist."""
+def _seconds(fields: Fields) -> tuple[Floats, float, Mask]:
+    """Seconds for each row, their origin, and which rows name a moment that does not exist."""
     absent = np.logical_and.reduce([np.isnan(values) for values in fields.values()])
 
     def field(name: str, default: float) -> Floats:
@@ -85,6 +89,7 @@ def _seconds(fields: Fields) -> tuple[Floats, Mask]:
     hour, minute, second = field("hour", 0), field("minute", 0), field("second", 0)
     seconds = 3600 * hour + 60 * minute + second + field("shift", 0) + np.zeros(len(absent))
     impossible = (second >= 61) | ((minute >= 60) & ("hour" in fields))
+    first_day = 0.0
     if "year" in fields:
         year, month, day = field("year", 1970), field("month", 1), field("day", 1)
         year = year + (year < 100) * np.where(year > _LAST_SHORT_YEAR, 1900, 2000)
@@ -95,10 +100,12 @@ def _seconds(fields: Fields) -> tuple[Floats, Mask]:
         )
         impossible = impossible | (month < 1) | (month > 12) | (day < 1) | (day > end - start)
         # Counting from the first row keeps the digits of the fraction.
-        days = start + day
-        seconds += (days - days[absent.argmin()]) * DAY
+        days = start + day - 1
+        first_day = float(days[absent.argmin()])
+        seconds += (days - first_day) * DAY
         absent |= np.isnan(fields["year"])
-    return np.where(absent, np.nan, seconds + field("fraction", 0)), impossible & ~absent
+    seconds = np.where(absent, np.nan, seconds + field("fraction", 0))
+    return seconds, first_day * DAY, impossible & ~absent
 
 
 def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
@@ -117,7 +124,7 @@ def _choose_order(fields: Fields) -> Moments:
     """Read 01/02/2024 in the one order that gives real dates in even succession."""
     parts = [fields[part] for part in ("one", "two", "three")]
     others = {name: x for name, x in fields.items() if name not in ("one", "two", "three")}
-    readings, first_impossible = {}, 0
+    readings, origins, first_impossible = {}, {}, 0
     for reading, order in _ORDERS.items():
         # Without times of day, days read year first would pass for a series of years.
         if reading == "year first" and "hour" not in fields:
@@ -126,7 +133,7 @@ def _choose_order(fields: Fields) -> Moments:
             name: np.where(np.isnan(part), others.get(name, np.nan), part)
             for name, part in zip(order, parts, strict=True)
         }
-        seconds, impossible = _seconds(others | ordered)
+        seconds, origins[reading], impossible = _seconds(others | ordered)
         first_impossible = max(first_impossible, int(impossible.argmax()))
         if not impossible.any():
             readings[reading] = seconds
@@ -135,10 +142,10 @@ def _choose_order(fields: Fields) -> Moments:
     ranked = sorted(readings, key=lambda reading: _unevenness(readings[reading]))
     best, second = readings[ranked[0]], readings[ranked[min(1, len(ranked) - 1)]]
     if np.array_equal(best, second, equal_nan=True):
-        return Moments(best, ranked[0] if len(ranked) == 1 else "")
+        return Moments(best, origins[ranked[0]], ranked[0] if len(ranked) == 1 else "")
     least, next_least = _unevenness(best), _unevenness(second)
     if least < _EVEN_STEPS < next_least or _CLEARLY_LONGER * least < next_least or least == np.inf:
-        return Moments(best, ranked[0])
+        return Moments(best, origins[ranked[0]], ranked[0])
     raise Misplaced(
         int(np.nanargmax(np.abs(best - second) > 0)),
         "may have the day or the month first",

@@ -8,12 +8,14 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.table.choice import QUIET, fill_values, why_not_signal
+from bayesden.files.table.choice import QUIET, why_not_signal
 from bayesden.files.table.kinds import Kind
+from bayesden.files.table.missing import readings
 from bayesden.files.table.rate import settle_rate
-from bayesden.files.table.reader import ReadColumns, Table, listing
+from bayesden.files.table.reader import ReadColumns, Table, listing, read_table
 from bayesden.files.table.splice import splice
 from bayesden.files.table.time_axis import NO_SLOT, TimeAxis, find_time_axis
+from bayesden.recipe import Recipe
 
 # A table this flat, with no names, is an array saved on its side.
 _FEW_ROWS, _MANY_COLUMNS = 9, 64
@@ -38,7 +40,14 @@ class Signals:
     def names(self) -> list[str]:
         return [self.table.names[at] for at in self.columns]
 
-    def write(self, file: BinaryIO, values: Block, deviation: Block | None = None) -> None:
+    def write(
+        self,
+        file: BinaryIO,
+        values: Block,
+        deviation: Block | None = None,
+        format: str | None = None,
+        is_residual: bool = False,
+    ) -> None:
         """Write the file as it was, with `values` in the cells where they differ from `samples`.
 
         `deviation` is added as a `<name>_sd` column for each signal.
@@ -56,6 +65,15 @@ class Signals:
 
         added = [] if deviation is None else [f"{name}_sd" for name in self.names]
         splice(file, self.table, self.columns, added, cells_of)
+
+
+def read_signals(data: bytes, name: str, recipe: Recipe) -> Signals:
+    table = read_table(
+        data, name, delimiter=recipe.delimiter, decimal=recipe.decimal, encoding=recipe.encoding
+    )
+    return find_signals(
+        table, columns=recipe.columns, time_column=recipe.time_column, rate=recipe.rate
+    )
 
 
 def find_signals(
@@ -82,7 +100,7 @@ def find_signals(
     slots = axis.slots[placed]
     samples = np.full((len(chosen), slots.max() + 1), np.nan)
     for signal, at in zip(samples, chosen, strict=True):
-        signal[slots] = _readings(table, at, numbers[at][placed], warnings)
+        signal[slots] = readings(table, at, (), warnings, numbers[at])[placed]
         del numbers[at]
     notes += _gap_notes(samples, len(slots))
     untimed = next((row for row in table.rows[~placed] if any(table.cells.row(row))), None)
@@ -122,21 +140,6 @@ def _choose(table: Table, numbers: ReadColumns, axis: TimeAxis, notes: list[str]
     if left:
         notes.append(f"left as they were: {listing(left)}")
     return chosen
-
-
-def _readings(table: Table, column: int, values: Floats, warnings: list[str]) -> Floats:
-    """The column's values, with NaN for those that stand for no reading."""
-    name, filled = table.names[column], fill_values(values)
-    if np.isnan(values).all():
-        problem = f"column {name!r} holds no numbers"
-        raise BayesdenError(problem, "choose others with --columns", table.name)
-    if filled.any():
-        warnings.append(
-            f"{values[filled][0]:g} in column {name!r} is taken to mean 'no reading', "
-            f"and is left as it is ({_count(filled.sum(), 'cell')})"
-        )
-        values[filled] = np.nan
-    return values
 
 
 def _gap_notes(samples: Block, rows: int) -> list[str]:

@@ -1,5 +1,6 @@
 """A table's rows on an even time grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,6 +57,25 @@ def find_time_axis(
             raise
         axis.warnings.append(f"{error.problem}; the rows are taken as evenly spaced")
     return axis
+
+
+def find_clock(
+    table: Table, column: int | None = None, exclude: Sequence[int] = ()
+) -> Clock | None:
+    """The time in `column`, or else the table's own if it has one outside `exclude`.
+
+    The rows may be in any order, and at any times.
+    """
+    numbers = ReadColumns(table)
+    groups = [group for group in time_groups(table, numbers) if not set(group) & set(exclude)]
+    if column is not None:
+        groups = [group for group in groups if column in group] or [(column,)]
+    for group in groups:
+        try:
+            return read_clock(table, group, numbers, named=True)
+        except Misplaced as fault:
+            raise table.cell_error(fault.position, group[-1], fault.problem, fault.remedy) from None
+    return None
 
 
 def _use_best_clock(

@@ -1,0 +1,53 @@
+"""Numbers that stand for no reading."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesden.arrays import Floats, Mask
+from bayesden.errors import BayesdenError
+from bayesden.files.table.reader import Table
+
+# What loggers and archives write for "no reading". SCPI instruments write 9.9e37 and 9.91e37.
+_FILL_VALUES = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 9.9e37, 9.91e37)
+# These are also ordinary numbers, so they count only where they recur.
+_RECURRING_FILL_VALUES = (999, 999.9, 999.99, 9999, 9999.9, 99999)
+
+
+def readings(
+    table: Table,
+    column: int,
+    missing: Sequence[float],
+    warnings: list[str],
+    values: Floats | None = None,
+) -> Floats:
+    """The column's numbers, with NaN for the `missing` codes and for fill values such as -9999.
+
+    `values` are its numbers, if they have been read already.
+    """
+    name = table.names[column]
+    values = table.numbers(column) if values is None else values
+    if missing:
+        values = np.where(np.isin(values, missing), np.nan, values)
+    if np.isnan(values).all():
+        raise BayesdenError(f"column {name!r} holds no numbers", "choose another", table.name)
+    filled = fill_values(values)
+    if count := np.count_nonzero(filled):
+        warnings.append(
+            f"{values[filled][0]:g} in column {name!r} is taken to mean 'no reading' "
+            f"({count:,} cell{'s' * (count > 1)})"
+        )
+        values = np.where(filled, np.nan, values)
+    return values
+
+
+def fill_values(values: Floats) -> Mask:
+    """Cells such as -9999 that lie farther from the readings than those do from each other."""
+    marked = np.abs(values) > 99
+    if marked.any():
+        recurring = [x for x in _RECURRING_FILL_VALUES if np.count_nonzero(values == x) > 1]
+        marked = np.isin(values, [*_FILL_VALUES, *recurring])
+    if marked.any() and len(others := values[~marked & ~np.isnan(values)]):
+        low, high = float(others.min()), float(others.max())
+        return marked & ((values < low - (high - low)) | (values > high + (high - low)))
+    return marked & False
