@@ -32,7 +32,7 @@ def readings(
     if np.isnan(values).all():
         raise BayesdenError(f"column {name!r} holds no numbers", "choose another", table.name)
     filled = fill_values(values)
-    if count := np.count_nonzero(filled):
+    if count := int(filled.sum()):
         warnings.append(
             f"{values[filled][0]:g} in column {name!r} is taken to mean 'no reading' "
             f"({count:,} cell{'s' * (count > 1)})"
