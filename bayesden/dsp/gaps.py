@@ -2,13 +2,14 @@
 
 A straight line across a gap is a click in any signal that oscillates, and a filter would spread
 it over the neighbours. So the line is only a start: the missing values then move to where an
-all-pole model of the channel finds them most likely.
+autoregression of the channel finds them most likely.
 """
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats, Integers, Mask
-from bayesden.gaussian.autoregression import prediction_filter
+from bayesden.arrays import Block, Floats, Mask
+from bayesden.dsp.bins import fast_length
+from bayesden.gaussian.autoregression import Autoregression, prediction_filter
 
 # Enough poles for several tones on a sloping spectrum.
 _ORDER = 24
@@ -16,9 +17,9 @@ _SAMPLES_PER_POLE = 8
 # The model is fitted to its own last guess, so each round sharpens it.
 _ROUNDS = 3
 _TAPER = 1 / 8
-_MOST_STEPS = 16
-# A round ends once the gradient's energy has fallen by this much.
-_CONVERGED = 1e-5
+# A model that was fitted mostly to stand-ins must not move them far. This holds them back where
+# half the samples are missing, and grows with the odds.
+_DAMPING = 1e-3
 # A long channel is bridged in stretches, each with a model of its own.
 _STRETCH = 1 << 15
 
@@ -43,52 +44,29 @@ def bridge_gaps(samples: Block) -> Block:
 
 
 def _refine(samples: Floats, unknown: Mask) -> None:
-    order = min(_ORDER, len(samples) // _SAMPLES_PER_POLE)
+    count = len(samples)
+    order = min(_ORDER, count // _SAMPLES_PER_POLE)
     if not order or not unknown.any():
         return
-    chord = np.linspace(float(samples[0]), float(samples[-1]), len(samples))
-    rest = samples - chord
-    scale = np.abs(rest).max()
+    chord = np.linspace(float(samples[0]), float(samples[-1]), count)
+    scale = np.abs(samples - chord).max()
     if not scale:
         return
+    frame = np.zeros((1, fast_length(count + 4 * order)))
+    rest = frame[0, 2 * order :][:count]
+    rest[:] = (samples - chord) / scale
     # What lies beyond the ends is unknown too.
-    rest = np.pad(rest / scale, order)
-    free = np.pad(unknown, order, constant_values=True)
-    involved = np.flatnonzero(_near(free, order))
-    places = np.flatnonzero(free[involved])
+    places = order + np.flatnonzero(np.pad(unknown, order, constant_values=True))
     # The stand-ins near the ends are the least sure, so they count less in the model.
-    ramp = np.minimum((np.arange(len(samples)) + 0.5) / (_TAPER * len(samples)), 1)
+    ramp = np.minimum((np.arange(count) + 0.5) / (_TAPER * count), 1)
     ramp *= ramp * (3 - 2 * ramp)
-    taper = ramp * ramp[::-1]
+    odds = unknown.sum() / max(count - unknown.sum(), 1)
     for _ in range(_ROUNDS):
-        poles = prediction_filter(rest[order:-order] * taper, order)
-        # A row of the inverse covariance.
-        kernel = np.convolve(poles, poles[::-1])
-        rest[involved] = _most_likely(rest[involved], places, kernel)
-    samples[unknown] = (rest[order:-order] * scale + chord)[unknown]
-
-
-def _most_likely(samples: Floats, places: Integers, kernel: Floats) -> Floats:
-    """Minimises xᵀR⁻¹x over the samples at `places`, by conjugate gradients."""
-
-    def precision_times(values: Floats) -> Floats:
-        return np.convolve(values, kernel, "same")[places]
-
-    descent = -precision_times(samples)
-    direction = np.zeros_like(samples)
-    direction[places] = descent
-    energy = descent @ descent
-    enough = _CONVERGED * energy
-    for _ in range(_MOST_STEPS):
-        along, curved = direction[places], precision_times(direction)
-        curvature = along @ curved
-        if energy <= enough or curvature <= 0:
-            break
-        samples[places] += energy / curvature * along
-        descent -= energy / curvature * curved
-        energy, before = descent @ descent, energy
-        direction[places] = descent + energy / before * along
-    return samples
+        poles = prediction_filter(rest * ramp * ramp[::-1], order)
+        # With this variance Q's diagonal is 1, which makes the damping a share of it.
+        model = Autoregression(poles[None], np.array([poles @ poles]), frame.shape[1])
+        frame[0, places] -= model.damage(model.gradient(frame), 0 * places, places, _DAMPING * odds)
+    samples[unknown] = (rest * scale + chord)[unknown]
 
 
 def _near(mask: Mask, reach: int) -> Mask:
