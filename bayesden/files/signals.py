@@ -26,9 +26,7 @@ class SignalFile(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        if self.table:
-            return [f"columns: {', '.join(self.table.names)}", *self.table.notes]
-        return []
+        return self.table.notes if self.table else []
 
     @property
     def description(self) -> str:
@@ -75,19 +73,9 @@ def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
 
 
 def _table(source: Input, recipe: Recipe) -> SignalFile:
-    from bayesden.files.table.reader import read_table
-    from bayesden.files.table.signals import find_signals
+    from bayesden.files.table.signals import read_signals
 
-    table = read_table(
-        source.read_all(),
-        source.name,
-        delimiter=recipe.delimiter,
-        decimal=recipe.decimal,
-        encoding=recipe.encoding,
-    )
-    found = find_signals(
-        table, columns=recipe.columns, time_column=recipe.time_column, rate=recipe.rate
-    )
+    found = read_signals(source.read_all(), source.name, recipe)
     stream = Stream.of_array(found.samples, found.rate or 1.0)
     signal = Signal(stream, tuple(found.names), recipe.kind == "audio", found.rate is not None)
     return SignalFile(source, signal, table=found)

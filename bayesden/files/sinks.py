@@ -8,8 +8,9 @@ import numpy as np
 
 from bayesden.arrays import Block
 from bayesden.dsp.stream import joined
-from bayesden.errors import BayesdenError
+from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.signals import SignalFile
+from bayesden.files.table.formats import TABLE_FORMATS
 
 if TYPE_CHECKING:
     from bayesden.files.table.signals import Signals
@@ -55,10 +56,12 @@ class TableSink(_Unrounded):
     def write(self, block: Block) -> None:
         self._blocks.append(block)
 
-    def finish(self, file: BinaryIO, table: "Signals") -> None:
+    def finish(
+        self, file: BinaryIO, table: "Signals", format: str | None, is_residual: bool
+    ) -> None:
         values = joined(self._blocks)
         self._blocks.clear()
-        table.write(file, values, self.deviation)
+        table.write(file, values, self.deviation, format, is_residual)
 
 
 class _SampleRows(_Unrounded):
@@ -89,14 +92,16 @@ def open_sink(
 ) -> Iterator[Sink]:
     """With no `format`, it is of the same kind as `like`."""
     stream = like.signal.stream
-    if like.table and format in (None, "csv"):
+    if like.table and format in (None, *TABLE_FORMATS):
         sink = TableSink()
         yield sink
-        sink.finish(file, like.table)
+        sink.finish(file, like.table, format, is_residual)
         return
     if format == "csv":
         yield _SampleRows(file, stream.rate)
         return
+    if format in TABLE_FORMATS:
+        raise UsageError(f"audio is not written as {format}", "use .csv for a table of its samples")
     if not like.signal.timed:
         raise BayesdenError("audio needs a sample rate, and this table has none", "give --rate")
     if stream.gaps:

@@ -10,6 +10,7 @@ from bayesden.errors import BayesdenError, UsageError, flag
 from bayesden.files.outputs import Outputs, display_name, is_regular_target, writing
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.files.sinks import Sink, TableSink, open_sink
+from bayesden.files.table.formats import TABLE_FORMATS
 from bayesden.jobs.targets import Targets
 from bayesden.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.recipe import Recipe
@@ -30,6 +31,7 @@ class Job(NamedTuple):
     sides: Sides
     force: bool = False
     threads: int = 1
+    found_in_folder: bool = False
 
 
 class Done(NamedTuple):
@@ -43,6 +45,8 @@ class Done(NamedTuple):
     full_scale: bool
     lines: list[str]
     warnings: list[str]
+    # Ctrl-C ended the input, and what had arrived was kept.
+    interrupted: bool = False
 
 
 # A job's result, or the line that says why it has none.
@@ -121,7 +125,7 @@ def save_recipe(outputs: Outputs, path: str, recipe: Recipe, hashes: dict[str, s
 
 def _check_fit(opened: SignalFile, job: Job) -> None:
     recipe, format = job.recipe, job.targets.format
-    writes_table = bool(opened.table) and format in (None, "csv")
+    writes_table = bool(opened.table) and format in (None, *TABLE_FORMATS)
     if recipe.uncertainty and not writes_table:
         raise UsageError("--uncertainty adds columns to a table", "leave it out for audio")
     if opened.table and recipe.channels == "linked" and opened.signal.stream.channels > 1:
@@ -132,9 +136,10 @@ def _unused_settings(job: Job, opened: SignalFile) -> list[str]:
     """They are no error, since one recipe may serve a folder of both audio and tables."""
     recipe = job.recipe
     if opened.audio:
-        given = [flag(name) for name in ("columns", "time_column", "rate") if getattr(recipe, name)]
+        names = ("columns", "time_column", "rate", "group_by", "angle", "missing")
+        given = [flag(name) for name in names if getattr(recipe, name)]
         return [f"{' and '.join(given)}: for tables, so not used on this input"] if given else []
-    is_unused = recipe.sample_format and job.targets.format in (None, "csv")
+    is_unused = recipe.sample_format and job.targets.format in (None, *TABLE_FORMATS)
     return ["--sample-format: for audio, so not used on this output"] if is_unused else []
 
 
