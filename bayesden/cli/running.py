@@ -6,20 +6,16 @@ from contextlib import closing
 from functools import partial
 
 from bayesden.cli.console import complain, progress_bar, tell, warn
+from bayesden.errors import BayesdenError
 from bayesden.files.outputs import Outputs, remove_leftovers
-from bayesden.jobs.denoise import (
-    Done,
-    Job,
-    Progress,
-    Result,
-    attempt,
-    denoise_file,
-    make_folder_for,
-    save_recipe,
-)
+from bayesden.jobs.attempt import LeftOut, Result, attempt, make_folder_for
+from bayesden.jobs.denoise import Done, Job, Progress, denoise_file, save_recipe
 from bayesden.jobs.plan import Item, Plan, Request
 from bayesden.jobs.sides import load_sides
 from bayesden.reports.summary import noise_level, snr_change
+
+# A shell's status for a command that Ctrl-C ended.
+_INTERRUPTED = 130
 
 
 def carry_out(request: Request, plan: Plan, cores: int, scheduler: str | None, quiet: bool) -> int:
@@ -28,36 +24,47 @@ def carry_out(request: Request, plan: Plan, cores: int, scheduler: str | None, q
     sides = load_sides(request.recipe, warnings)
     warn(warnings)
     pending = [item for item in plan.items if not item.skipped]
-    is_batch = request.out_dir is not None
-    # The plan has guarded what may not be replaced, and a job that is retried finds its own files.
-    force = request.force or request.skip_existing or is_batch
     threads = 1 if scheduler else max(1, cores // max(1, len(pending)))
-    jobs = [
-        Job(item.input, item.targets, request.recipe, sides, force, threads) for item in pending
-    ]
+    job = partial(Job, recipe=request.recipe, sides=sides, force=request.force, threads=threads)
+    jobs = [job(item.input, item.targets, found_in_folder=item.found_in_folder) for item in pending]
+    if plan.shared_recipe is not None:
+        with Outputs(request.force) as outputs:
+            make_folder_for(plan.shared_recipe)
+            save_recipe(outputs, plan.shared_recipe, request.recipe, {})
+    for report in plan.stale_reports:
+        os.unlink(report)
 
     results: dict[Item, Result] = {}
     with progress_bar(quiet) as progress:
         if scheduler or len(jobs) > 1:
             finished = _in_workers(jobs, cores, scheduler, progress)
         else:
-            finished = _here(jobs, is_batch or request.summary is not None, progress)
-        with closing(finished):
-            for index, result in finished:
-                results[pending[index]] = result
-                if isinstance(result, Done):
-                    _tell_done(result, quiet, briefly=len(plan.items) > 1)
+            finished = _here(jobs, (request.out_dir or request.summary) is not None, progress)
+        try:
+            with closing(finished):
+                for index, result in finished:
+                    results[pending[index]] = result
+                    _tell_result(pending[index], result, quiet, briefly=len(plan.items) > 1)
+        except BayesdenError as lost_cluster:
+            if not results:
+                raise
+            results = dict.fromkeys(pending, str(lost_cluster)) | results
 
     failures = [result for item in pending if isinstance(result := results[item], str)]
     if not quiet:
         for note in plan.notes:
             tell(note)
         if len(plan.items) > 1 or not pending:
-            done, skipped = len(pending) - len(failures), len(plan.items) - len(pending)
-            tell(f"{done} done, {skipped} skipped, {len(failures)} failed")
-    for failure in failures:
+            done = sum(isinstance(result, Done) for result in results.values())
+            tell(f"{done} done, {len(plan.items) - len(pending)} skipped, {len(failures)} failed")
+    for failure in dict.fromkeys(failures):
         complain(failure)
-    _write_records(request, plan, results)
+    if request.summary is not None:
+        from bayesden.jobs.summary import write_summary
+
+        write_summary(request, plan, results)
+    if any(isinstance(result, Done) and result.interrupted for result in results.values()):
+        return _INTERRUPTED
     return 1 if failures else 0
 
 
@@ -95,26 +102,17 @@ def _from_anywhere(job: Job) -> Job:
     return job._replace(input=os.path.abspath(job.input), targets=job.targets.absolute())
 
 
-def _tell_done(done: Done, quiet: bool, briefly: bool) -> None:
+def _tell_result(item: Item, result: Result, quiet: bool, briefly: bool) -> None:
+    if isinstance(result, LeftOut):
+        warn([f"{item.input}: left out: {result.reason}; name it to have it cleaned"])
+    if not isinstance(result, Done):
+        return
     if briefly and not quiet:
-        noise = noise_level(done.noise_variance, done.full_scale)
-        snr = snr_change(done.snr_before_db, done.snr_after_db)
-        tell(f"{done.heading}: noise {noise}, estimated SNR {snr}")
+        noise = noise_level(result.noise_variance, result.full_scale)
+        snr = snr_change(result.snr_before_db, result.snr_after_db)
+        tell(f"{result.heading}: noise {noise}, estimated SNR {snr}")
     elif not quiet:
-        tell(done.heading)
-        for line in done.lines:
+        tell(result.heading)
+        for line in result.lines:
             tell(f"  {line}")
-    warn(done.warnings)
-
-
-def _write_records(request: Request, plan: Plan, results: dict[Item, Result]) -> None:
-    with Outputs(request.force) as outputs:
-        if plan.shared_recipe is not None:
-            make_folder_for(plan.shared_recipe)
-            save_recipe(outputs, plan.shared_recipe, request.recipe, {})
-        if request.summary is not None:
-            from bayesden.jobs.summary import write_summary
-
-            make_folder_for(request.summary)
-            rows = [(item, results.get(item)) for item in plan.items]
-            write_summary(outputs.open(request.summary), request.summary, rows)
+    warn(result.warnings)

@@ -1,20 +1,22 @@
-"""Many jobs over an Executor. A bad file or a dead worker stops only itself."""
+"""Many jobs over a pool of workers. A bad file or a dead worker stops only itself."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, suppress
 
+from bayesden.errors import BayesdenError
 from bayesden.files.outputs import remove_leftovers
-from bayesden.jobs.cores import one_blas_thread
-from bayesden.jobs.denoise import Job, Result, attempt
-
-Opener = Callable[[], AbstractContextManager[tuple[Executor, int]]]
+from bayesden.jobs.attempt import Result, attempt
+from bayesden.jobs.denoise import Job
+from bayesden.jobs.executors import Pool
 
 # Short clips travel together, since handing one over costs a tenth of denoising it.
 _BUNDLE_BYTES = 1 << 20
 _BUNDLES_PER_WORKER = 4
+# After so long without a result, the pool is asked whether it is still there.
+_QUIET_SECONDS = 5
 
 
 def size_of(job: Job) -> int:
@@ -24,7 +26,7 @@ def size_of(job: Job) -> int:
 
 
 def run_batch(
-    jobs: Sequence[Job], open_executor: Opener
+    jobs: Sequence[Job], open_pool: Callable[[], AbstractContextManager[Pool]]
 ) -> Generator[tuple[int, Result], None, None]:
     """Each job's position and result, as it ends.
 
@@ -35,53 +37,52 @@ def run_batch(
     suspects: deque[int] = deque()
     try:
         while waiting is None or waiting or suspects:
-            with open_executor() as (executor, workers):
+            with open_pool() as pool:
                 if waiting is None:
-                    waiting = _bundles(jobs, workers)
-                yield from _until_broken(executor, workers, jobs, waiting, suspects)
+                    waiting = _bundles(jobs, pool.workers)
+                yield from _until_broken(pool, jobs, waiting, suspects)
     finally:
         remove_leftovers(path for job in jobs for path in job.targets.paths)
 
 
 def _until_broken(
-    executor: Executor,
-    workers: int,
-    jobs: Sequence[Job],
-    waiting: deque[list[int]],
-    suspects: deque[int],
+    pool: Pool, jobs: Sequence[Job], waiting: deque[list[int]], suspects: deque[int]
 ) -> Iterator[tuple[int, Result]]:
     running: dict[Future[list[Result]], list[int]] = {}
-    broken = False
+    broken = on_trial = False
     while running or (not broken and (waiting or suspects)):
-        if suspects and not running and not broken:
-            index = suspects.popleft()
-            try:
-                yield index, executor.submit(_attempt_all, [jobs[index]]).result()[0]
-            except Exception as error:
-                broken = isinstance(error, BrokenExecutor)
-                yield (
-                    index,
-                    f"{jobs[index].input}: its worker died: {error or type(error).__name__}",
-                )
-            continue
         try:
-            while waiting and not (broken or suspects) and len(running) < 2 * workers:
-                future = executor.submit(_attempt_all, [jobs[index] for index in waiting[0]])
+            if suspects and not running:
+                future = pool.submit(_attempt_all, [jobs[suspects[0]]])
+                running[future], on_trial = [suspects.popleft()], True
+            while waiting and not (broken or suspects or on_trial):
+                if len(running) >= 2 * pool.workers:
+                    break
+                future = pool.submit(_attempt_all, [jobs[index] for index in waiting[0]])
                 running[future] = waiting.popleft()
         except BrokenExecutor:
             broken = True
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        while running and not wait(running, _QUIET_SECONDS, FIRST_COMPLETED).done:
+            pool.check()
+        for future in [future for future in running if future.done()]:
             bundle = running.pop(future)
             try:
                 results = future.result()
+            except BayesdenError:
+                raise  # About the pool: a job's own errors come as results.
             except Exception as error:
+                pool.check()
                 broken |= isinstance(error, BrokenExecutor)
-                suspects.extend(bundle)
+                if on_trial:
+                    cause = str(error) or type(error).__name__
+                    yield bundle[0], f"{jobs[bundle[0]].input}: its worker died: {cause}"
+                else:
+                    suspects.extend(bundle)
             else:
                 yield from zip(bundle, results, strict=True)
+            on_trial = False
 
 
-@one_blas_thread()
 def _attempt_all(jobs: list[Job]) -> list[Result]:
     return [attempt(job) for job in jobs]
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from bayesden.errors import BayesdenError, UsageError, flag
-from bayesden.files.outputs import Outputs, display_name, is_regular_target, writing
+from bayesden.errors import UsageError, flag
+from bayesden.files.outputs import Outputs, display_name, is_regular_target
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.files.sinks import Sink, TableSink, open_sink
 from bayesden.files.table.formats import TABLE_FORMATS
@@ -47,10 +47,6 @@ class Done(NamedTuple):
     warnings: list[str]
     # Ctrl-C ended the input, and what had arrived was kept.
     interrupted: bool = False
-
-
-# A job's result, or the line that says why it has none.
-Result = Done | str
 
 
 def report_of(denoising: Denoising, recipe: Recipe) -> GainReport:
@@ -99,23 +95,6 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
         return _done(job, opened, denoising, report, sinks)
 
 
-def attempt(job: Job, progress: Progress | None = None) -> Result:
-    """As one of a batch: it makes its own folder, and no failure stops the others."""
-    try:
-        make_folder_for(job.targets.output)
-        return denoise_file(job, progress)
-    except BayesdenError as error:
-        return str(error) if job.input in str(error) else f"{job.input}: {error}"
-    except Exception as error:
-        return f"{job.input}: {type(error).__name__}: {error}"
-
-
-def make_folder_for(path: str) -> None:
-    folder = os.path.dirname(path) or os.curdir
-    with writing(folder):
-        os.makedirs(folder, exist_ok=True)
-
-
 def save_recipe(outputs: Outputs, path: str, recipe: Recipe, hashes: dict[str, str]) -> None:
     from bayesden.files.recipes import write_recipe
 
@@ -125,6 +104,10 @@ def save_recipe(outputs: Outputs, path: str, recipe: Recipe, hashes: dict[str, s
 
 def _check_fit(opened: SignalFile, job: Job) -> None:
     recipe, format = job.recipe, job.targets.format
+    if job.found_in_folder and opened.table:
+        from bayesden.jobs.manifests import check_is_series
+
+        check_is_series(opened, recipe)
     writes_table = bool(opened.table) and format in (None, *TABLE_FORMATS)
     if recipe.uncertainty and not writes_table:
         raise UsageError("--uncertainty adds columns to a table", "leave it out for audio")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.outputs import check_outputs, is_regular_target
+from bayesden.files.outputs import already_exists, existing_outputs
 from bayesden.jobs.targets import Extras, Targets, check_csv_or_json, format_by_name
 from bayesden.recipe import Recipe
 
@@ -27,33 +27,41 @@ class Request(NamedTuple):
 class Item(NamedTuple):
     input: str
     targets: Targets
-    skipped: bool
+    found_in_folder: bool = False
+    skipped: bool = False
 
 
 class Plan(NamedTuple):
     items: list[Item]
+    # A folder's files that are neither audio nor tables.
+    others: Sequence[str] = ()
     notes: Sequence[str] = ()
     # Where a recipe goes that belongs to no one input.
     shared_recipe: str | None = None
+    # Default reports whose signal is gone, and which a resumed batch writes anew.
+    stale_reports: Sequence[str] = ()
 
 
 def plan(request: Request) -> Plan:
     if request.summary is not None:
         check_csv_or_json(request.summary, "a summary")
+    is_batch = request.out_dir is not None
     found = _plan_one(request) if request.out_dir is None else _plan_many(request, request.out_dir)
-    try:
-        _check(request, found)
-    except BayesdenError as error:
-        if request.out_dir is not None and not request.skip_existing and "--force" in error.remedy:
-            error.remedy += ", or --skip-existing to resume"
-        raise
+    written = [path for item in found.items for path in item.targets.paths]
+    written += [path for path in (request.summary, found.shared_recipe) if path is not None]
+    read = [*(item.input for item in found.items), *request.also_read]
+    existing = existing_outputs(written, read, makes_folders=is_batch)
+    if request.skip_existing:
+        return _resumed(request, found, set(existing))
+    if existing and not request.force:
+        raise already_exists(existing[0], ", or --skip-existing to resume" * is_batch)
     return found
 
 
 def _plan_one(request: Request) -> Plan:
     (source,), output = request.inputs, "-" if request.output is None else request.output
     format = request.recipe.format or format_by_name(output, source)
-    return Plan([_item(request, source, request.extras.beside(source, output, format))])
+    return Plan([Item(source, request.extras.beside(source, output, format))])
 
 
 def _plan_many(request: Request, out_dir: str) -> Plan:
@@ -74,37 +82,26 @@ def _plan_many(request: Request, out_dir: str) -> Plan:
                 )
         shared_recipe, extras = extras.save_recipe, replace(extras, save_recipe=None)
     items = [
-        _item(request, source, extras.beside(source, output, format))
-        for source, output in listing.pairs
+        Item(source, extras.beside(source, output, format), found_in_folder)
+        for source, output, found_in_folder in listing.pairs
     ]
-    return Plan(items, listing.notes, shared_recipe)
+    return Plan(items, listing.others, listing.notes, shared_recipe)
 
 
-def _item(request: Request, source: str, targets: Targets) -> Item:
-    exists = is_regular_target(targets.output) and os.path.exists(targets.output)
-    return Item(source, targets, request.skip_existing and exists)
+def _resumed(request: Request, found: Plan, existing: set[str]) -> Plan:
+    """Without --force, resuming replaces only default reports and a summary of our own."""
+    items = [item._replace(skipped=item.targets.output in existing) for item in found.items]
+    if request.force:
+        return found._replace(items=items)
+    stale = []
+    for targets in (item.targets for item in items if not item.skipped):
+        for path in filter(existing.__contains__, targets.paths):
+            if not (targets.report_is_default and path == targets.report):
+                raise already_exists(path)
+            stale.append(path)
+    if request.summary in existing:
+        from bayesden.jobs.summary import read_summary
 
-
-def _check(request: Request, found: Plan) -> None:
-    named = [path for path in (request.summary, found.shared_recipe) if path is not None]
-    written = [*(path for item in found.items for path in item.targets.paths), *named]
-    inside = None if request.out_dir is None else os.path.join(os.path.abspath(request.out_dir), "")
-    # Nothing lies in a folder that is yet to be made, so there outputs can only hit each other.
-    unmade: set[str] = set()
-    placed = []
-    for path in written:
-        full = os.path.abspath(path)
-        if not (inside and full.startswith(inside)) or os.path.isdir(os.path.dirname(full)):
-            placed.append(path)
-        elif full in unmade:
-            raise UsageError("is named for two outputs", "give each output its own name", path)
-        else:
-            unmade.add(full)
-    read = [*(item.input for item in found.items), *request.also_read]
-    check_outputs(placed, read, request.force or request.skip_existing)
-    if request.skip_existing and not request.force:
-        # Resuming may replace only the default report that a stopped run left without its signal.
-        for item in found.items:
-            spared = item.targets.report if item.targets.report_is_default else None
-            named += [] if item.skipped else [p for p in item.targets.paths if p != spared]
-        check_outputs(filter(os.path.exists, named), (), force=False)
+        if not read_summary(request.summary):
+            raise already_exists(request.summary)
+    return found._replace(items=items, stale_reports=stale)

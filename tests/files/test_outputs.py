@@ -4,7 +4,14 @@ import stat
 import pytest
 
 from bayesden.errors import BayesdenError
-from bayesden.files.outputs import Outputs, check_outputs, is_regular_target, remove_leftovers
+from bayesden.files import outputs as outputs_module
+from bayesden.files.outputs import (
+    Outputs,
+    check_outputs,
+    existing_outputs,
+    is_regular_target,
+    remove_leftovers,
+)
 from tests.files.audio_helpers import drained
 
 
@@ -136,9 +143,49 @@ def test_longest_name(folder):
     assert (folder / name).read_bytes() == b"new"
 
 
-def test_leftovers_of_only_the_given_targets_are_removed():
-    killed = Outputs(force=False)
-    for name in ("a.wav", "a.wav.gains.csv"):
-        killed.open(name).close()
-    remove_leftovers(["a.wav", "in", "missing/b.wav"])
-    assert sorted(name[:16] for name in os.listdir()) == [".a.wav.gains.csv", "in"]
+def test_only_a_dead_runs_leftovers_of_the_given_targets_are_removed(folder):
+    dead, other = (folder / f".{name}.0123abcd.bayesden-part" for name in ("a.wav", "b.wav"))
+    dead.touch()
+    other.touch()
+    with Outputs(force=False) as live:
+        with live.open("a.wav") as closed_early:
+            closed_early.write(b"whole")
+        remove_leftovers(["a.wav", "in", "missing/b.wav"])
+    assert sorted(os.listdir()) == [other.name, "a.wav", "in"]
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_name_taken_at_the_last_moment_is_not_replaced(folder, monkeypatch, has_links):
+    link = os.link
+
+    def link_too_late(source, target):
+        if target == "late":
+            (folder / target).write_bytes(b"theirs")
+        if not has_links:
+            raise PermissionError
+        link(source, target)
+
+    monkeypatch.setattr(os, "link", link_too_late)
+    put("out", force=False)
+    with pytest.raises(BayesdenError, match="already exists"):
+        put("late", force=False)
+    found = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert found == {"in": b"precious", "out": b"new", "late": b"theirs"}
+
+
+def test_only_a_replacement_waits_for_the_disk(folder, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os,
+        "fsync",
+        lambda file: synced.append((os.fstat(file).st_size, (folder / "in").read_text())),
+    )
+    put("out")
+    put("in")
+    assert synced == [(3, "precious")]
+
+
+def test_pipes_with_no_inode_are_not_taken_for_one_another(monkeypatch):
+    on_windows = os.stat_result((stat.S_IFIFO, *[0] * 9))
+    monkeypatch.setattr(outputs_module, "_status", lambda _: on_windows)
+    assert existing_outputs(["-"], ["-"]) == []

@@ -6,10 +6,11 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from bayesden.jobs import batch
+from bayesden.jobs import batch, cores, executors
 from tests.material import PROCESS, SAMPLES, files_in, read_rows, wait_for, write_clip
 
 
@@ -88,7 +89,8 @@ def test_a_bad_file_stops_only_itself(command, folder, summary):
     ] * 2
     assert set(files_in("out")) - {"s.json"} == set(folder.values())
     rows = read_rows(summary) if summary == "s.csv" else json.loads(Path(summary).read_text())
-    assert [row["status"] for row in rows] == ["ok", "ok", "failed", "ok", "ok", "failed"]
+    assert [row["status"] for row in rows] == [*["ok", "ok", "failed"] * 2, "left out"]
+    assert rows[-1]["input"] == "in/notes.txt"
     assert float(rows[1]["noise_variance"]) == pytest.approx(0.02**2, rel=0.3)
     assert float(rows[1]["snr_after_db"]) > float(rows[1]["snr_before_db"])
     assert int(rows[1]["clipped_samples"]) == 0
@@ -103,6 +105,93 @@ def test_resuming_does_only_what_is_missing(command, folder):
     assert ran.status == 0
     assert "1 done, 3 skipped" in ran.err
     assert (Path("out/a.wav").read_bytes(), Path("out/deep/c.wav").read_text()) == (wanted, "kept")
+
+
+@pytest.mark.parametrize("summary", ["s.csv", "s.json"])
+def test_a_resumed_summary_keeps_the_earlier_figures(command, summary):
+    line = f"denoise . --out-dir out --skip-existing --summary {summary} --save-recipe r.toml"
+    runs = []
+    for seed, name in enumerate(["=a.wav", "b.wav", "c.wav"]):
+        write_clip(name, seed)
+        write_clip("z.wav")
+        assert command(line).status == 0
+        rows = read_rows(summary) if summary == "s.csv" else json.loads(Path(summary).read_text())
+        runs.append([row for row in rows if row["status"] != "left out"])
+    assert [row["status"] for row in runs[2]] == ["skipped", "skipped", "ok", "skipped"]
+    assert runs[2][0] == runs[0][0] | {"status": "skipped"}
+
+
+@pytest.mark.parametrize("out_dir", ["latest/../takes", "disk/new/../takes"])
+@pytest.mark.parametrize("flags", ["", "-f"])
+def test_no_path_to_the_inputs_folder_replaces_it(command, out_dir, flags):
+    before = write_clip("disk/takes/a.wav").read_bytes()
+    os.mkdir("disk/old")
+    os.symlink("disk/old", "latest")
+    assert "is the input" in command(f"denoise disk/takes/a.wav --out-dir {out_dir} {flags}").err
+    assert Path("disk/takes/a.wav").read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only forked workers inherit the fault")
+@pytest.mark.parametrize("flags", ["", "--skip-existing"])
+def test_a_file_that_appears_during_a_batch_stays(command, monkeypatch, flags):
+    write_clip("in/a.wav")
+    write_clip("in/b.wav")
+    os.mkdir("out")
+    attempt = batch.attempt
+    monkeypatch.setattr(
+        batch, "attempt", lambda job: Path("out/b.wav").write_text("mine") and attempt(job)
+    )
+    assert command(f"denoise in --out-dir out {flags}").status == 1
+    assert files_in("out") == ["a.wav", "a.wav.gains.csv", "b.wav"]
+    assert Path("out/b.wav").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("heading", "row", "status"),
+    [
+        ("file,age", lambda n, age: f"clips/{n // 2}.wav,{age}", "left out"),
+        ("time,take,age", lambda n, age: f"{n},p225_{n}x,{age}", "left out"),
+        ("id,sex,age", lambda n, age: f"{n},{'mf'[age % 2]},{age}", "left out"),
+        ("site,level", lambda n, age: f"hall,{(n - 30) ** 2 + age / 7}", "ok"),
+        ("time,level", lambda n, age: f"{n},{age / 7}", "ok"),
+    ],
+)
+def test_a_folders_list_of_records_is_left_out(command, rng, heading, row, status):
+    write_clip("in/0.wav")
+    rows = [row(n, age) for n, age in enumerate(rng.integers(18, 70, 64))]
+    Path("in/table.csv").write_text("\n".join([heading, *rows]))
+    ran = command("denoise in --out-dir out --summary s.csv -q")
+    assert (ran.status, read_rows("s.csv")[1]["status"]) == (0, status)
+    assert (
+        Path("out/table.csv").exists() == ("table.csv: left out" not in ran.err) == (status == "ok")
+    )
+    assert command("denoise in/table.csv --out-dir named").status == 0
+    assert Path("named/table.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "wanted"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+    ],
+)
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, wanted):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cores, "_CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    assert cores.usable_cores() == wanted
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+    monkeypatch.setattr(executors, "sys", SimpleNamespace(platform="win32"))
+    with executors.local_pool(128) as pool:
+        assert pool.workers == 61
 
 
 def test_resuming_replaces_no_file_that_the_user_named(command, folder):
