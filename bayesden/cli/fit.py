@@ -14,6 +14,7 @@ from bayesden.cli.options import (
     quiet_option,
     table_options,
 )
+from bayesden.notation import number
 from bayesden.regression.settings import BASES, DEFAULT_LEVEL, DEFAULT_METHOD, METHODS, Settings
 
 
@@ -24,6 +25,10 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
         raise click.BadParameter(f"{text!r} is not a number or a list such as 1,0.5") from None
 
 
+def _correlation(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
+    return text if text in (None, "auto") else number(text, "--noise-ar")
+
+
 @click.command(
     short_help="Fit the Gaussian linear model to a table.",
     epilog=examples(
@@ -32,6 +37,9 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
         "# A parabola, its fitted values and a picture",
         "bayesden fit sample_data/calibration.csv --y reading_mv --x load_kg \\",
         "    --basis poly:2 -o fitted.csv --plot fit.png",
+        "# A trend and a sinusoid together, along the time column",
+        "bayesden fit sample_data/ecg-noisy.csv --y 2 --basis linear --basis fourier:1 \\",
+        "    --period 20ms",
         "# Learn the prior's and the noise's variance",
         "bayesden fit sample_data/calibration.csv --y reading_mv --method em --json",
         "# A level in noise, weighed against what was known before",
@@ -45,16 +53,23 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
     "--x",
     multiple=True,
     metavar="COLUMN",
-    help="A regressor; repeatable. Default: the other numeric columns; for sinusoids, or a "
-    "polynomial with no other column, the row's number n, from 0.",
+    help="A regressor: numbers, dates, or text as a factor. Repeatable. Default: the other "
+    "numeric columns; for sinusoids, the time column, or else the row's number n, from 0.",
 )
-@click.option("--basis", default="linear", show_default=True, metavar="BASIS", help=f"{BASES}.")
+@click.option(
+    "--basis",
+    multiple=True,
+    default=["linear"],
+    metavar="BASIS",
+    help=f"{BASES}. Several add up. Default: linear.",
+)
 @click.option("--no-intercept", is_flag=True, help="Fit no constant term.")
 @click.option(
     "--period",
-    type=float,
+    multiple=True,
     metavar="T",
-    help="The longest sinusoid's period, in units of --x. Default: the record's length.",
+    help="The longest sinusoid's period: in the regressor's units, or like 24h or 365.25d. "
+    "Repeatable. Default: the record's length.",
 )
 @click.option(
     "--method",
@@ -82,8 +97,13 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 @click.option(
     "--noise-var", type=float, metavar="V", help="Each row's noise variance. Default: estimated."
 )
+@click.option("--noise-sd", metavar="COLUMN", help="The column with each row's error bar.")
 @click.option(
-    "--noise-ar", type=float, metavar="RHO", help="AR(1) noise: neighbouring rows' correlation."
+    "--noise-ar",
+    callback=_correlation,
+    metavar="RHO",
+    help="AR(1) noise: the correlation of neighbouring rows, or auto to weigh it against white "
+    "noise. Default: auto where a regressor is time and no noise is given.",
 )
 @click.option("--noise-cov", type=FILE, metavar="FILE", help="The noise's covariance matrix.")
 @click.option(
@@ -109,12 +129,12 @@ def fit(quiet: bool, **options: Any) -> None:
     """Fit y = H·θ + w to the columns of TABLE, or of standard input for - or none.
 
     Prints each coefficient with its standard deviation and credible interval. Coefficients come
-    in order: the intercept, then each regressor or its rising powers. Rows with missing values
+    in order: the intercept, then each basis' terms. Dates count in days. Rows with missing values
     are left out and counted.
     """
     settings = Settings(**{name: options.pop(name) for name in Settings.__dataclass_fields__})
     table_format = {name: options.pop(name) for name in ("delimiter", "decimal", "encoding")}
-    options.pop("missing")
+    options["missing"] = [number(code, "--missing") for code in options["missing"]]
     from bayesden.jobs.fit import FitJob, run_fit
 
     outcome = run_fit(FitJob(settings=settings, table_format=table_format, **options))

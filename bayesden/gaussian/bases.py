@@ -5,11 +5,13 @@ columns, built from centred regressors, whose coefficients are Ï† = to_working Â
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from math import comb
 
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.gaussian.correlation import steps_between
 
 INTERCEPT = "intercept"
 CENTRING_ROWS = 1024  # enough to find a regressor's middle, which need not be exact
@@ -111,19 +113,23 @@ class Powers(Basis):
 class Sinusoids(Basis):
     """A constant, then a cosine and a sine for each of the first `harmonics` of a period.
 
-    The default period is the record's length: N steps for N evenly spaced values, counted from
-    the first. A given period counts its phase from x = 0.
+    The default period is the record's length, from its first value to one usual step past its
+    last, and the phase counts from the first.
+    A given period counts its phase from x = 0.
     """
 
-    def __init__(self, x: Floats, harmonics: int, intercept: bool, period: float | None) -> None:
-        waves = [f"{wave}{k}" for k in range(1, harmonics + 1) for wave in ("cos", "sin")]
+    def __init__(
+        self, x: Floats, harmonics: int, intercept: bool, period: float | None, suffix: str = ""
+    ) -> None:
+        waves = [f"{wave}{k}{suffix}" for k in range(1, harmonics + 1) for wave in ("cos", "sin")]
         super().__init__([INTERCEPT] * intercept + waves, 0 if intercept else None)
         self._first = int(intercept)
         self._harmonics = np.arange(1, harmonics + 1)
         self._origin, self._period = 0.0, period or 1.0
-        if period is None and (steps := (distinct := np.unique(x[~np.isnan(x)])).size - 1) > 0:
+        if period is None and len(distinct := np.unique(x[~np.isnan(x)])) > 1:
             self._origin = float(distinct[0])
-            self._period = float(np.ptp(distinct)) * (steps + 1) / steps
+            length = float(np.ptp(distinct))
+            self._period = length + length / steps_between(distinct).sum()
 
     def columns(self, x: Floats) -> Floats:
         cycles = np.mod(x - self._origin, self._period) / self._period
@@ -133,6 +139,48 @@ class Sinusoids(Basis):
         # Sampled at its zeros, a sine must be 0 and not rounding error that could be fitted.
         sines = np.sin(angles)
         columns[:, self._first + 1 :: 2] = np.where(np.abs(sines) < 1e-15 * angles, 0, sines)
+        return columns
+
+
+class Levels(Basis):
+    """A factor, whose regressor numbers its levels: for each level, 1 in its rows and 0 elsewhere.
+
+    A baseline level has no column, so that the others' coefficients are differences from it.
+    """
+
+    def __init__(self, names: dict[int, str], intercept: bool, baseline: bool) -> None:
+        self._numbers = np.array(list(names))
+        self._first, self._skipped = int(intercept), int(baseline)
+        super().__init__(
+            [INTERCEPT] * intercept + list(names.values())[baseline:], 0 if intercept else None
+        )
+
+    def columns(self, x: Floats) -> Floats:
+        hits = x == self._numbers
+        columns = np.hstack((np.ones((len(x), self._first)), hits[:, self._skipped :]))
+        return np.where(hits.any(axis=1, keepdims=True), columns, np.nan)
+
+
+class Sum(Basis):
+    """Several bases side by side, each on its own regressors. They share their intercept."""
+
+    def __init__(self, parts: Sequence[tuple[Basis, slice]], intercept: bool) -> None:
+        self._parts, self._first = parts, int(intercept)
+        names = [name for part, _ in parts for name in part.names[self._first :]]
+        super().__init__([INTERCEPT] * intercept + names, 0 if intercept else None)
+        self._places = []
+        end = self._first
+        for part, _ in parts:
+            start, end = end, end + len(part.names) - self._first
+            self._places.append(places := np.r_[: self._first, start:end])
+            self.to_working[np.ix_(places, places)] = part.to_working
+            self.from_working[np.ix_(places, places)] = part.from_working
+            self.blur[places] = part.blur
+
+    def columns(self, x: Floats) -> Floats:
+        columns = np.empty((len(x), len(self.names)), order="F")
+        for (part, regressors), places in zip(self._parts, self._places, strict=True):
+            columns[:, places] = part.columns(x[:, regressors])
         return columns
 
 

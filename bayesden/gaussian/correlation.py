@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bayesden.arrays import Floats, Integers
+from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError
 from bayesden.gaussian.covariance import covariance_root
 
@@ -19,6 +19,12 @@ Rows = Callable[[slice], Floats]
 def row_blocks(count: int, width: int) -> Iterator[slice]:
     step = max(BLOCK_VALUES // width, BLOCK_SHAPE * width)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def steps_between(times: Floats) -> Floats:
+    """From each time to the next, in whole usual steps and at least one."""
+    gaps = np.abs(np.diff(times))
+    return np.maximum(np.rint(gaps / np.median(gaps[gaps > 0] if gaps.any() else 1)), 1)
 
 
 class White:
@@ -39,19 +45,20 @@ class White:
 
 
 class Autoregressive(White):
-    """C[i, j] = ρ^|nᵢ − nⱼ| for rows at the positions n, which may have gaps."""
+    """C[i, j] = sᵢ·sⱼ·ρ^(the steps from row i to row j), for rows with the `scales` s."""
 
-    def __init__(self, rho: float, positions: Integers) -> None:
-        super().__init__(len(positions))
+    def __init__(self, rho: float, steps: Floats, scales: Floats) -> None:
+        super().__init__(len(scales))
+        self._scales = scales[:, None]
         self._carried = np.zeros(self.count)
-        self._carried[1:] = rho ** np.diff(positions)
+        self._carried[1:] = rho**steps
         self._fresh = np.sqrt((1 - self._carried) * (1 + self._carried))
-        self.log_determinant = 2 * float(np.log(self._fresh).sum())
+        self.log_determinant = 2 * float(np.log(self._fresh * scales).sum())
 
     def whitened(self, rows: Rows, width: int) -> Iterator[Floats]:
         last = np.zeros(width)
         for part in row_blocks(self.count, width):
-            block = rows(part)
+            block = rows(part) / self._scales[part]
             before = np.empty_like(block)
             before[0], before[1:], last = last, block[:-1], block[-1]
             yield (block - self._carried[part, None] * before) / self._fresh[part, None]
@@ -59,8 +66,8 @@ class Autoregressive(White):
     def coloured(self, matrix: Floats) -> Floats:
         from scipy.linalg import solve_banded
 
-        bands = np.stack((-self._carried, np.ones(self.count)))
-        return self._fresh[:, None] * solve_banded((0, 1), bands, matrix, check_finite=False)
+        bands, scaled = np.stack((-self._carried, np.ones(self.count))), matrix * self._scales
+        return self._fresh[:, None] * solve_banded((0, 1), bands, scaled, check_finite=False)
 
 
 class Dense(White):

@@ -14,7 +14,8 @@ from bayesden.errors import BayesdenError
 from bayesden.gaussian.bases import Basis
 from bayesden.gaussian.correlation import White
 from bayesden.gaussian.em import Coefficients
-from bayesden.gaussian.reduction import reduce_rows, upper_triangle
+from bayesden.gaussian.factors import decompose, graded, product, reduce_rows, upper_triangle
+from bayesden.gaussian.quadrature import integrate
 from bayesden.gaussian.shrinkage import wiener_gain
 
 # A singular value this small beside its columns is their rounding. NIST's Filip has 6e-10.
@@ -22,6 +23,9 @@ COLLINEAR = 1e-13
 # A column with less than this part in a collinear combination is not named as a cause.
 CULPRIT_SHARE = 1e-4
 MOST_CULPRITS = 8
+# Beyond the prior variances that the rows suggest by this factor, the gains no longer change.
+VARIANCE_MARGIN = 100
+VARIANCE_POINTS = 48
 NEEDS_PRIOR = "or add a prior with --prior-var, --method ridge or --method em"
 
 
@@ -51,7 +55,7 @@ class Posterior(NamedTuple):
 
     def mixed(self, matrix: Floats) -> "Posterior":
         """With both roots multiplied by `matrix`."""
-        first, second = (Gaussian(mean, root @ matrix) for mean, root in self[:2])
+        first, second = (Gaussian(mean, product(root, matrix)) for mean, root in self[:2])
         return Posterior(first, second, self.determined)
 
 
@@ -73,7 +77,7 @@ class Solver:
         # Turn the working columns so that the first `flat` of them span what the prior leaves free.
         self._turn = np.linalg.qr(basis.to_working[:, prior.flat], mode="complete").Q
         self._start = basis.to_working @ prior.mean
-        turned = np.column_stack((design @ self._turn, response - design @ self._start))
+        turned = np.column_stack((product(design, self._turn), response - design @ self._start))
         self._triangle = upper_triangle(turned)
         sizes = np.linalg.norm(turned[:, :-1], axis=0) * (basis.blur @ np.abs(self._turn))
         self._check_collinearity(sizes[:flat])
@@ -87,29 +91,34 @@ class Solver:
             self._log_volume += np.log(abs(self._triangle[0, 0]) / np.sqrt(len(y)))
 
     def posterior(self, prior_variance: float, noise_variance: float) -> Posterior:
-        flat, singular = self._flat, self._singular
-        gain = wiener_gain(prior_variance * singular**2, noise_variance)
-        # Directions that the rows do not reach keep their prior.
-        sd = np.full(self._directions.shape[1], np.sqrt(prior_variance))
-        sd[: singular.size] = np.sqrt(gain * noise_variance) / singular
-        z = np.zeros_like(sd)
-        z[: singular.size] = gain * self._projections / singular
+        means, variances, gain = self._shrunk(np.array([prior_variance]), noise_variance)
+        return self._assembled(means[0], variances[0], means[:0], noise_variance, gain)
 
-        # Column 0 is the mean. The others are the root: the flat part, then each direction.
-        inner = np.hstack((z[:, None], np.zeros((z.size, flat)), np.diag(sd)))
-        shrunk = self._working_directions @ inner
-        targets = -self._triangle[:flat, flat:-1] @ shrunk
-        targets[:, 0] += self._triangle[:flat, -1]
-        targets[:, 1 : flat + 1] = np.sqrt(noise_variance) * np.eye(flat)
-        free = np.linalg.solve(self._triangle[:flat, :flat], targets)
-        working = self._turn @ np.vstack((free, shrunk))
-        working[:, 0] += self._start
+    def averaged_posterior(self, learned: float, noise_variance: float) -> Posterior:
+        """The mean at the `learned` prior variance, and the spread about it over all likely ones.
 
-        stated = self._directions @ inner
-        stated[:, 0] += self._prior.mean
-        stated[self._prior.flat] = self._basis.from_working[self._prior.flat] @ working
-        first, second = (Gaussian(part[:, 0], part[:, 1:]) for part in (stated, working))
-        return Posterior(first, second, flat + float(gain.sum()))
+        The prior variance has a flat prior, under which intervals keep their coverage even for
+        one weak coefficient.
+        """
+        if not (self._singular.size and noise_variance):
+            return self.posterior(learned, noise_variance)
+        energies, _, reach, _ = (column[:-1] for column in self.spectrum)
+
+        def log_density(logs: Floats) -> Floats:
+            totals = np.outer(np.exp(logs), reach) + noise_variance
+            return logs - (np.log(totals) + energies / totals).sum(axis=1) / 2
+
+        lowest = np.log(noise_variance / reach.max() / reach.size / VARIANCE_MARGIN)
+        highest = np.log(np.max((energies + noise_variance) / reach) * VARIANCE_MARGIN)
+        logs, weights, _ = integrate(log_density, lowest, highest, VARIANCE_POINTS)
+        means, variances, gain = self._shrunk(np.append(learned, np.exp(logs)), noise_variance)
+        shifts = upper_triangle(np.sqrt(weights)[:, None] * (means[1:] - means[0]))
+        return self._assembled(means[0], weights @ variances[1:], shifts, noise_variance, gain[0])
+
+    def misfit(self, prior_variance: float, noise_variance: float) -> float:
+        """χ² of the rows and the prior together, at the posterior's mean."""
+        energies, counts, reach, _ = self.spectrum
+        return float(counts @ (energies / (prior_variance * reach + noise_variance)))
 
     def log_evidence(self, prior_variance: float, noise_variance: float) -> float:
         """log p(y). Beside a flat intercept, it is that of y's N − 1 orthonormal contrasts."""
@@ -121,23 +130,53 @@ class Solver:
             -counts @ (np.log(2 * np.pi * total) + energies / total) / 2 - self._log_volume
         )
 
+    def _shrunk(self, priors: Floats, noise_variance: float) -> tuple[Floats, Floats, Floats]:
+        """For each prior variance, each direction's posterior mean, variance and gain."""
+        singular, seen = self._singular, slice(self._singular.size)
+        gain = wiener_gain(np.outer(priors, singular**2), noise_variance)
+        # Directions that the rows do not reach keep their prior.
+        variances = np.outer(priors, np.ones(self._directions.shape[1]))
+        variances[:, seen] = gain * noise_variance / singular**2
+        means = np.zeros_like(variances)
+        means[:, seen] = gain * self._projections / singular
+        return means, variances, gain
+
+    def _assembled(
+        self, mean: Floats, variances: Floats, shifts: Floats, noise_variance: float, gain: Floats
+    ) -> Posterior:
+        """From the directions back to the coefficients. Each row of `shifts` adds to the spread."""
+        flat = self._flat
+        # Column 0 is the mean. The others are the root: the flat part, the shifts, each direction.
+        leading = np.vstack((mean, np.zeros((flat, mean.size)), shifts)).T
+        shrunk, stated = (
+            np.hstack((directions @ leading, directions * np.sqrt(variances)))
+            for directions in (self._working_directions, self._directions)
+        )
+        targets = -self._triangle[:flat, flat:-1] @ shrunk
+        targets[:, 0] += self._triangle[:flat, -1]
+        targets[:, 1 : flat + 1] = np.sqrt(noise_variance) * np.eye(flat)
+        free = np.linalg.solve(self._triangle[:flat, :flat], targets)
+        working = product(self._turn, np.vstack((free, shrunk)))
+        working[:, 0] += self._start
+
+        stated[:, 0] += self._prior.mean
+        stated[self._prior.flat] = product(self._basis.from_working[self._prior.flat], working)
+        first, second = (Gaussian(part[:, 0], part[:, 1:]) for part in (stated, working))
+        return Posterior(first, second, flat + float(gain.sum()))
+
     def _diagonalise(self, sizes: Floats, rows: int) -> None:
         flat = self._flat
         design, response = self._triangle[flat:, flat:-1], self._triangle[flat:, -1]
-        to_turned = self._turn[:, flat:].T @ self._basis.to_working
+        to_turned = product(self._turn[:, flat:].T, self._basis.to_working)
         # Any rotation of a root is a root. A triangular one keeps large effects out of small ones.
-        stated_root, _ = _graded(self._prior.root, sizes @ np.abs(to_turned))
-        root, rotation = _graded(to_turned @ stated_root, sizes)
-        # Of a triangle whose columns fall in size, the transpose's SVD keeps the small singular
-        # values too, so columns in very different units lose no digits.
-        orthogonal, upper = np.linalg.qr(design @ root, mode="complete")
-        right, singular, left = np.linalg.svd(upper.T)
-        projections = left @ (response @ orthogonal)
+        stated_root, _ = graded(self._prior.root, sizes @ np.abs(to_turned))
+        root, rotation = graded(product(to_turned, stated_root), sizes)
+        singular, right, projections = decompose(product(design, root), response)
 
         real = singular > COLLINEAR * (sizes @ np.abs(root) @ np.abs(right))
         order = np.argsort(~real, kind="stable")
-        self._directions = stated_root @ rotation @ right[:, order]
-        self._working_directions = root @ right[:, order]
+        self._directions = product(product(stated_root, rotation), right[:, order])
+        self._working_directions = product(root, right[:, order])
         seen = order[: min(int(real.sum()), rows)]
         self._singular, self._projections = singular[seen], projections[seen]
         rest, unseen = np.delete(projections, seen), rows - seen.size
@@ -167,11 +206,3 @@ class Solver:
             f"the columns {listed} are collinear: in these rows, one follows from the others",
             f"leave one out, fit fewer terms, {NEEDS_PRIOR}",
         )
-
-
-def _graded(root: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """root·Q, triangular in the order of its rows' effect on y, and that rotation Q."""
-    effects = sizes[:, None] * root
-    rows, columns = (np.argsort(-np.linalg.norm(effects, axis=a), kind="stable") for a in (1, 0))
-    rotation, upper = np.linalg.qr(root[rows][:, columns].T)
-    return upper.T[np.argsort(rows)], rotation[np.argsort(columns)]

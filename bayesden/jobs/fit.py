@@ -11,17 +11,16 @@ from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError, flag
 from bayesden.files.inputs import read_text_input
 from bayesden.files.outputs import Outputs, check_outputs
-from bayesden.files.table.plain import write_columns
+from bayesden.files.table.plain import Column, write_columns
 from bayesden.files.table.reader import Table, read_table
+from bayesden.jobs.fit_columns import Columns
 from bayesden.regression.fitting import fit_with
-from bayesden.regression.model import ROW_NUMBER
+from bayesden.regression.model import error_bars
 from bayesden.regression.result import Fit
 from bayesden.regression.settings import Settings
 from bayesden.reports.figure import check_plot
 from bayesden.reports.fit import fit_json, fit_text, value_columns
 from bayesden.reports.fit_plot import plot_fit
-
-Column = tuple[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,13 @@ class FitJob:
     table: str
     y: str
     x: Sequence[str]
-    settings: Settings  # with a file's path for each covariance
+    settings: Settings  # with a file's path for each covariance, and a column's name for noise_sd
     predict: str | None = None
     output: str | None = None
     plot: str | None = None
     as_json: bool = False
     force: bool = False
+    missing: Sequence[float] = ()
     table_format: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -57,32 +57,34 @@ class FitOutcome(NamedTuple):
 
 def run_fit(job: FitJob) -> FitOutcome:
     _check_paths(job)
-    table = _read(job.table, job.table_format)
-    response_index = table.find(job.y)
-    response = table.names[response_index], table.numbers(response_index)
-    indices = _regressor_indices(table, response_index, job)
-    regressors = [(table.names[index], table.numbers(index)) for index in indices]
-    if not regressors and job.settings.kind != "constant":
-        regressors = [(ROW_NUMBER, np.arange(float(table.row_count)))]
-    matrices: dict[str, Any] = {name: _read_matrix(path) for name, path in job.matrices.items()}
-    names = [name for name, _ in regressors]
+    source = _read(job.table, job)
+    table, sd_name = source.table, job.settings.noise_sd
+    y_at = table.find(job.y)
+    sd_at = None if sd_name is None else table.find(str(sd_name))
+    y_name, y = table.names[y_at], source.readings(y_at)
+    taken = {y_at: "--y"} if sd_at is None else {y_at: "--y", sd_at: "--noise-sd"}
+    regressors = source.choose(job.x, taken, job.settings)
+    x, shown = source.design(regressors)
+    arrays: dict[str, Any] = {name: _read_matrix(path) for name, path in job.matrices.items()}
+    if sd_at is not None:
+        arrays["noise_sd"] = source.readings(sd_at)
     with _naming(table.name, job.matrices):
-        design = _design(regressors, table.row_count) if indices else None
-        fit = fit_with(replace(job.settings, **matrices), design, response[1], names)
+        fit = fit_with(replace(job.settings, **arrays), x, y, regressors)
 
-    warnings = [f"{table.name}: {warning}" for warning in fit.warnings]
+    warnings = [f"{table.name}: {warning}" for warning in source.warnings + fit.warnings]
     values = new_rows = None
     if job.predict is not None:
-        new_rows, values = _predict(fit, _read(job.predict, job.table_format), names, warnings)
+        sd_name = None if sd_at is None else table.names[sd_at]
+        new_rows, values = _predict(fit, _read(job.predict, job), sd_name, warnings)
     elif job.output is not None:
-        values = value_columns([*regressors, response], fit.predict(), response[1])
+        values = value_columns([*shown, (y_name, y)], fit.predict(), y)
     if job.as_json:
-        report = fit_json(fit, response[0], values if job.output is None else None)
+        report = fit_json(fit, y_name, values if job.output is None else None)
     else:
-        report = fit_text(fit, response[0])
+        report = fit_text(fit, y_name)
     with Outputs(job.force) as outputs:
         if job.plot is not None:
-            plot_fit(outputs.open(job.plot), job.plot, fit, response, regressors, new_rows)
+            plot_fit(outputs.open(job.plot), job.plot, fit, (y_name, y), x, new_rows)
         if job.values_path is not None and values is not None:
             write_columns(outputs.open(job.values_path), values)
     return FitOutcome(report, job.values_path not in ("-", "/dev/stdout"), warnings)
@@ -99,59 +101,37 @@ def _check_paths(job: FitJob) -> None:
     check_outputs([path for path in (job.output, job.plot) if path is not None], inputs, job.force)
 
 
-def _read(path: str, table_format: Mapping[str, Any]) -> Table:
+def _read(path: str, job: FitJob) -> Columns:
+    return Columns(_read_table(path, job.table_format), job.missing)
+
+
+def _read_table(path: str, table_format: Mapping[str, Any]) -> Table:
     data, name = read_text_input(path, "is not a text table", "save it as CSV")
     return read_table(data, name, **table_format)
 
 
 def _read_matrix(path: str) -> Floats:
-    table = _read(path, {})
+    table = _read_table(path, {})
     return np.column_stack([table.numbers(index) for index in range(len(table.names))])
 
 
-def _regressor_indices(table: Table, response: int, job: FitJob) -> list[int]:
-    """None stands for the row's number, or for no regressor at all in the constant basis."""
-    kind = job.settings.kind
-    if job.x and kind in ("constant", "identity"):
-        raise UsageError(f"--basis {kind} takes no --x", "leave out one of the two")
-    indices = [table.find(column) for column in job.x]
-    if response in indices:
-        problem = f"the column {table.names[response]} is both --y and --x"
-        raise UsageError(problem, "leave it out of --x", table.name)
-    if indices or kind not in ("linear", "poly"):
-        return indices
-    others = [index for index in table.numeric_columns() if index != response]
-    if kind == "linear" and not others:
-        remedy = "use --basis constant for a level, or poly:1 for a trend over the rows"
-        raise BayesdenError("has no other numeric column to fit against", remedy, table.name)
-    if kind == "poly" and len(others) > 1:
-        listed = ", ".join(table.names[index] for index in others)
-        problem = f"the polynomial could be in any of {listed}"
-        raise UsageError(problem, "choose with --x", table.name)
-    return others
-
-
-def _design(columns: list[Column], rows: int) -> Floats:
-    return np.column_stack([values for _, values in columns]) if columns else np.empty((rows, 0))
-
-
 def _predict(
-    fit: Fit, table: Table, names: list[str], warnings: list[str]
-) -> tuple[Floats, dict[str, Floats]]:
-    """A table with no header has no names to match, so its one column serves one regressor."""
-    bare = len(names) == len(table.names) == 1 and not table.header.labels[0]
-    columns = [(name, table.numbers(0 if bare else table.find(name))) for name in names]
-    x = _design(columns, table.row_count)
+    fit: Fit, source: Columns, sd_name: str | None, warnings: list[str]
+) -> tuple[Floats, dict[str, Column]]:
+    table = source.table
+    x, shown = source.design(fit.regressors, is_new=True)
     with _naming(table.name, {}):
-        prediction = fit.predict(x)
-    if missing := int(np.isnan(x).any(axis=1).sum()):
-        warnings.append(f"{table.name}: no prediction in {missing:,} rows with missing values")
+        sd = source.readings(table.find(sd_name)) if sd_name in table.names else None
+        prediction = fit.predict(x, noise_var=None if sd is None else error_bars(sd, len(x)) ** 2)
+    if missing := int(np.isnan(prediction.mean).sum()):
+        source.warnings.append(f"no prediction in {missing:,} rows with missing or unseen values")
     if fit.noise_variance is None and np.isnan(prediction.predictive_sd).all():
-        warnings.append(
-            "the noise variance in --noise-cov differs from row to row, so that of a new reading "
-            "is unknown; add it to sd² for the predictive variance"
+        remedy = f"give it in a column {sd_name}" if sd_name else "add its variance to sd²"
+        source.warnings.append(
+            f"the noise differs from row to row, so that of a new reading is unknown; {remedy}"
         )
-    return x, value_columns(columns, prediction)
+    warnings += [f"{table.name}: {warning}" for warning in source.warnings]
+    return x, value_columns(shown, prediction)
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from bayesden.errors import BayesdenError
 from bayesden.gaussian.correlation import White
 from bayesden.gaussian.covariance import covariance_root
 from bayesden.gaussian.em import Coefficients, Learned, learn_prior_variance, learn_variances
-from bayesden.gaussian.posterior import Posterior, Solver
+from bayesden.gaussian.posterior import COLLINEAR, Posterior, Solver
+from bayesden.gaussian.serial import SerialCorrelation, weigh_correlation
 from bayesden.regression.model import Model
 from bayesden.regression.settings import Settings
 
@@ -24,28 +25,59 @@ FEWEST_DEGREES = 0.5
 class Estimate(NamedTuple):
     posterior: Posterior
     noise_variance: float  # NaN if the rows cannot tell
-    degrees_of_freedom: float  # of the noise variance: infinite if it was given
+    degrees_of_freedom: float  # of the noise: infinite if it was given
     prior_variance: float | None = None
     log_evidence: float | None = None
     learned: Learned | None = None
     warnings: tuple[str, ...] = ()
+    rho: float = 0.0
+    log_bayes_factor: float | None = None  # of AR(1) noise against white, if they were weighed
 
 
-def estimate(model: Model, settings: Settings) -> Estimate:
-    solver = Solver(model.basis, model.x, model.y, model.noise.correlation, model.prior)
+def estimate(model: Model, settings: Settings, weighs_correlation: bool) -> Estimate:
+    rho = 0.0 if weighs_correlation else float(settings.noise_ar or 0)
+    solver, result = _solve(model, settings, rho)
+    if result.degrees_of_freedom < FEWEST_DEGREES:
+        warning = (
+            f"the fit uses up all {len(model.y)} rows, so the noise is unknown and there are no "
+            "intervals; add rows or give --noise-var"
+        )
+        return result._replace(noise_variance=math.nan, warnings=(*result.warnings, warning))
+    is_exact = result.noise_variance <= (COLLINEAR * np.abs(model.y).max(initial=0)) ** 2
+    if not weighs_correlation or is_exact or len(model.y) < 2:
+        return result
+    serial = _weigh(model, solver, result)
+    if serial.log_bayes_factor > 0:
+        result = _solve(model, settings, serial.rho)[1]
+        degrees = 1 / (1 / result.degrees_of_freedom + 1 / serial.degrees_of_freedom)
+        result = result._replace(degrees_of_freedom=degrees)
+    return result._replace(log_bayes_factor=serial.log_bayes_factor)
+
+
+def _solve(model: Model, settings: Settings, rho: float) -> tuple[Solver, Estimate]:
+    correlation = model.correlation(rho)
+    solver = Solver(model.basis, model.x, model.y, correlation, model.prior)
     if settings.method == "em":
         result = _learn_both(solver, model)
     elif settings.method in ("ls", "ridge"):
-        result = _unweighted(solver, model, settings.lambda_)
+        result = _unweighted(solver, model, correlation, settings.lambda_)
     else:
         result = _given_prior(solver, model)
-    if result.degrees_of_freedom >= FEWEST_DEGREES:
-        return result
-    warning = (
-        f"the fit uses up all {len(model.y)} rows, so the noise is unknown and there are no "
-        "intervals; add rows or give --noise-var"
-    )
-    return result._replace(noise_variance=math.nan, warnings=(*result.warnings, warning))
+    return solver, result._replace(rho=rho)
+
+
+def _weigh(model: Model, solver: Solver, white: Estimate) -> SerialCorrelation:
+    variances = 1.0 if white.prior_variance is None else white.prior_variance, white.noise_variance
+    mean, root = solver.posterior(*variances).working
+    units = math.sqrt(white.noise_variance) * model.scales
+
+    def rows(part: slice) -> Floats:
+        columns = model.basis.columns(model.x[part])
+        return np.column_stack((columns @ root, model.y[part] - columns @ mean)) / units[part, None]
+
+    contrasts = len(model.y) - int(model.prior.flat.sum()) if model.noise.variance is None else None
+    misfit = solver.misfit(*variances)
+    return weigh_correlation(rows, root.shape[1] + 1, model.steps, misfit, contrasts)
 
 
 def _given_prior(solver: Solver, model: Model) -> Estimate:
@@ -80,28 +112,28 @@ def _learn_both(solver: Solver, model: Model) -> Estimate:
     if not prior and not model.prior.flat.all():
         warnings += (
             "EM found no signal above the noise: the prior variance went to 0, and the shrunk "
-            "coefficients with it; --method bayes shows how large they could be",
+            "coefficients with it; their intervals show how large they could be",
         )
-    posterior = solver.posterior(prior, noise)
+    posterior = solver.averaged_posterior(prior, noise)
     evidence = solver.log_evidence(prior, noise)
     return Estimate(
         posterior, noise, _degrees(model, posterior), prior, evidence, learned, warnings
     )
 
 
-def _unweighted(solver: Solver, model: Model, penalty: float | None) -> Estimate:
+def _unweighted(
+    solver: Solver, model: Model, correlation: White, penalty: float | None
+) -> Estimate:
     """Least squares and ridge, which weigh all rows alike whatever the noise.
 
     A penalty λ is a prior of variance σ²/λ. The estimate then does not depend on σ², and σ² has
     the conjugate estimate: the penalised residual over the rows that flat coefficients leave.
     """
-    energies, counts, reach, _ = solver.spectrum
     ratio = 1 / penalty if penalty else 0.0
     noise, degrees = model.noise.variance, math.inf
     if noise is None:
-        degrees = float(counts.sum())
-        noise = float(counts @ (energies / (ratio * reach + 1))) / max(degrees, 1)
-    correlation = model.noise.correlation
+        degrees = float(solver.spectrum.counts.sum())
+        noise = solver.misfit(ratio, 1.0) / max(degrees, 1)
     if type(correlation) is White:
         posterior = solver.posterior(ratio, 1.0)
         errors: Floats = np.eye(posterior.working.root.shape[1])

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.gaussian.covariance import real_array
-from bayesden.regression.estimators import Estimate, estimate
-from bayesden.regression.model import ROW_NUMBER, Model, build_model, regressors
-from bayesden.regression.result import Fit, Predictor
+from bayesden.regression.estimators import estimate
+from bayesden.regression.model import build_model
+from bayesden.regression.regressors import ROW_NUMBER, Regressor, date_seconds, time_of
+from bayesden.regression.result import Fit, as_matrix
 from bayesden.regression.settings import Settings
 
 
@@ -23,27 +24,30 @@ def fit(
 
     `design` is H, of shape (rows, columns), and `names` names its columns. A column of ones in it
     is the intercept. With `basis`, H is instead built from `design` as the command builds it from
-    `--x`, and a design of None stands for the rows' numbers. Rows that hold NaN are left out.
+    `--x`. It may then be one column of datetime64, or None for the rows' numbers. Rows that hold
+    NaN are left out.
 
     The other keywords are the options of `bayesden fit`: basis, no_intercept, period, method,
-    lambda_, prior_mean, prior_var, prior_cov, noise_var, noise_ar, noise_cov and level.
+    lambda_, prior_mean, prior_var, prior_cov, noise_var, noise_sd, noise_ar, noise_cov and level.
     """
-    return fit_with(Settings(**settings), design, y, names)
-
-
-def fit_with(
-    settings: Settings, design: ArrayLike | None, y: ArrayLike, names: Sequence[str] | None
-) -> Fit:
+    chosen = Settings(**settings)
     response = real_array(y, "y")
     if response.ndim == 0 or response.size != len(response):
         raise BayesdenError(f"y has shape {response.shape}", "give one value for each row")
-    response = response.reshape(-1)
-    x, x_names = _regressors(settings, design, len(response), names)
+    x, regressors = _regressors(chosen, design, len(response))
+    if names is not None and regressors:
+        if len(names) != len(regressors):
+            problem = f"there are {len(names)} names for {len(regressors)} columns"
+            raise UsageError(problem, "give one for each")
+        regressors = [r._replace(name=str(name)) for r, name in zip(regressors, names, strict=True)]
+    return fit_with(chosen, x, response.reshape(-1), regressors)
+
+
+def fit_with(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regressor]) -> Fit:
     try:
         with np.errstate(over="raise", invalid="raise", divide="ignore"):
-            model = build_model(x, response, x_names, settings)
-            return _result(model, estimate(model, settings), x, x_names, settings)
-    except (FloatingPointError, np.linalg.LinAlgError):
+            return _fitted(settings, x, y, regressors)
+    except (FloatingPointError, OverflowError, np.linalg.LinAlgError):
         raise BayesdenError(
             "the numbers are too large or too small to square in floating point",
             "change the units of the columns or of the prior",
@@ -51,32 +55,31 @@ def fit_with(
 
 
 def _regressors(
-    settings: Settings, design: ArrayLike | None, rows: int, names: Sequence[str] | None
-) -> tuple[Floats, list[str]]:
-    if settings.kind == "constant":
+    settings: Settings, design: ArrayLike | None, rows: int
+) -> tuple[Floats, list[Regressor]]:
+    if settings.kinds == {"constant"}:
         return np.empty((rows, 0)), []
-    if design is None and settings.basis is None:
-        raise UsageError("there is no design", "give a matrix, or a basis such as 'constant'")
-    if design is not None and settings.kind == "identity":
+    if design is None:
+        if settings.basis is None:
+            raise UsageError("there is no design", "give a matrix, or a basis such as 'constant'")
+        return np.arange(float(rows))[:, None], [ROW_NUMBER]
+    if "identity" in settings.kinds:
         raise UsageError("the identity basis takes no regressors", "give None as the design")
-    x = regressors(design, rows)
+    seconds = date_seconds(design)
+    dated = [] if seconds is None else [Regressor.of_dates("date", seconds)]
+    x = as_matrix(design, dated)
     if len(x) != rows:
         raise BayesdenError(
             f"the design has shape {x.shape}, but y has {rows} rows",
             "transpose the design" if x.shape[1] == rows else "give one row for each value of y",
         )
-    width = x.shape[1]
-    if names is None:
-        numbered = ["x"] if width == 1 else [f"x{j + 1}" for j in range(width)]
-        names = [ROW_NUMBER] if design is None else numbered
-    if len(names) != width:
-        raise UsageError(f"there are {len(names)} names for {width} columns", "give one for each")
-    return x, list(map(str, names))
+    names = ["x"] if x.shape[1] == 1 else [f"x{j + 1}" for j in range(x.shape[1])]
+    return x, dated or list(map(Regressor, names))
 
 
-def _result(
-    model: Model, found: Estimate, x: Floats, x_names: list[str], settings: Settings
-) -> Fit:
+def _fitted(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regressor]) -> Fit:
+    model = build_model(x, y, regressors, settings)
+    found = estimate(model, settings, settings.weighs_correlation(time_of(regressors) is not None))
     posterior, learned = found.posterior, found.learned
     if math.isnan(found.noise_variance):
         posterior = posterior.mixed(np.full((posterior.working.root.shape[1], 1), math.nan))
@@ -90,13 +93,13 @@ def _result(
     prior_variance = found.prior_variance
     if settings.prior_var is not None and np.unique(settings.prior_var).size == 1:
         prior_variance = float(np.max(settings.prior_var))
-    by_row = model.noise.row_variances
-    noise = found.noise_variance if by_row is None else by_row
     return Fit(
         names=model.basis.names,
         mean=mean,
         covariance=root @ root.T,
-        noise_variance=found.noise_variance if by_row is None else None,
+        noise_variance=found.noise_variance if model.noise.row_variances is None else None,
+        noise_ar=found.rho or None,
+        log_bayes_factor=found.log_bayes_factor,
         degrees_of_freedom=found.degrees_of_freedom,
         prior_variance=prior_variance,
         log_evidence=found.log_evidence,
@@ -107,5 +110,8 @@ def _result(
         rows_left_out=left_out,
         warnings=warnings,
         settings=settings,
-        _predictor=Predictor(model.basis, posterior.working, x, x_names, noise),
+        regressors=regressors,
+        _x=x,
+        _model=model,
+        _working=posterior.working,
     )

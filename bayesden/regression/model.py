@@ -6,39 +6,60 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesden.arrays import Floats, Mask
+from bayesden.arrays import Floats, Integers, Mask
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.gaussian.bases import Basis, Constant, Given, Identity, Powers, Sinusoids
-from bayesden.gaussian.correlation import Autoregressive, Dense, White
-from bayesden.gaussian.covariance import checked_covariance, covariance_root, one_each, real_array
+from bayesden.gaussian.bases import Basis
+from bayesden.gaussian.correlation import Autoregressive, Dense, White, steps_between
+from bayesden.gaussian.covariance import checked_covariance, covariance_root, one_each
 from bayesden.gaussian.posterior import Prior
+from bayesden.regression.regressors import Regressor, build_basis, time_of
 from bayesden.regression.settings import Settings
 
-MAX_COEFFICIENTS = 2000  # the work grows with its cube, and takes some seconds here
-ROW_NUMBER = "n"
 _LISTED_NAMES = 8
 
 
 class Noise(NamedTuple):
-    correlation: White
-    variance: float | None  # None if it is to be estimated
-    row_variances: Floats | None = None  # a given covariance's diagonal, for every row
+    variance: float | None  # the mean over the rows, or None if it is to be estimated
+    row_variances: Floats | None = None  # as given, for every row of the table
+    scales: Floats | None = None  # the fitted rows' sd, over the root of `variance`
+    dense: Dense | None = None
 
 
 class Model(NamedTuple):
-    x: Floats  # the complete rows
+    """The complete rows, in the order of their time if they have one."""
+
+    x: Floats
     y: Floats
+    positions: Floats | None  # in usual steps of time, if the rows do not simply follow each other
     basis: Basis
     prior: Prior
     noise: Noise
 
+    @property
+    def steps(self) -> Floats:
+        return np.diff(np.arange(len(self.y)) if self.positions is None else self.positions)
 
-def regressors(design: ArrayLike | None, rows: int) -> Floats:
-    """As (rows, regressors). With no design, the rows' numbers from 0."""
-    x = np.arange(float(rows)) if design is None else real_array(design, "the design")
-    if x.ndim > 2:
-        raise BayesdenError(f"the design has shape {x.shape}", "give (rows, columns)")
-    return x if x.ndim == 2 else x.reshape(-1, 1)
+    @property
+    def scales(self) -> Floats:
+        return np.ones(len(self.y)) if self.noise.scales is None else self.noise.scales
+
+    def correlation(self, rho: float) -> White:
+        if rho or self.noise.scales is not None:
+            return Autoregressive(rho, self.steps, self.scales)
+        return self.noise.dense or White(len(self.y))
+
+
+def build_model(x: Floats, y: Floats, regressors: Sequence[Regressor], settings: Settings) -> Model:
+    used = complete_rows(x, [each.name for each in regressors])
+    used &= complete_rows(y[:, None], ["the response"])
+    sd = None if settings.noise_sd is None else error_bars(settings.noise_sd, len(y))
+    if sd is not None:
+        used &= ~np.isnan(sd)
+    rows, positions = _in_time_order(x, used, regressors)
+    complete = x[rows], y[rows]
+    basis = build_basis(x, complete[0], regressors, settings)
+    noise = _noise(rows, len(y), sd, settings)
+    return Model(*complete, positions, basis, _prior(basis, settings), noise)
 
 
 def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
@@ -55,32 +76,24 @@ def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
     return complete
 
 
-def build_model(x: Floats, y: Floats, names: list[str], settings: Settings) -> Model:
-    used = complete_rows(x, names) & complete_rows(y[:, None], ["the response"])
-    complete = (x, y) if used.all() else (x[used], y[used])
-    basis = _basis(x, complete[0], names, settings)
-    return Model(*complete, basis, _prior(basis, settings), _noise(used, settings))
-
-
-def _basis(x: Floats, complete: Floats, names: list[str], settings: Settings) -> Basis:
-    kind, order, intercept = settings.kind, settings.order, not settings.no_intercept
-    if kind == "constant":
-        return Constant()
-    if kind in ("fourier", "identity") and len(names) != 1:
-        raise UsageError(f"--basis {kind} takes one regressor, not {len(names)}", "give one --x")
-    terms = {"fourier": 2 * order, "identity": len(x)}.get(kind or "", order * len(names))
-    size = terms + (intercept and kind not in (None, "identity"))
-    if not 0 < size <= MAX_COEFFICIENTS:
-        raise BayesdenError(
-            f"the model has {size:,} coefficients", f"fit from 1 to {MAX_COEFFICIENTS:,}"
-        )
-    if kind is None:
-        return Given(complete, names, find_intercept=intercept)
-    if kind == "identity":
-        return Identity(len(x))
-    if kind == "fourier":
-        return Sinusoids(x, order, intercept, settings.period)
-    return Powers(complete, names, order, intercept)
+def _in_time_order(
+    x: Floats, used: Mask, regressors: Sequence[Regressor]
+) -> tuple[Integers | slice, Floats | None]:
+    """The rows to fit, and their positions. Rows that are left out keep their place."""
+    time = time_of(regressors)
+    if time is None:
+        rows = np.flatnonzero(used)
+        return (slice(None), None) if used.all() else (rows, rows.astype(float))
+    rows = np.flatnonzero(~np.isnan(x[:, time]))
+    factors = [at for at, each in enumerate(regressors) if each.levels]
+    # Where times repeat, each level of the factors may be a series. Else the table's order stands.
+    for keys in [time], [time, *factors]:
+        order = rows[np.lexsort(x[rows][:, keys].T)]
+        if np.diff(x[order][:, keys], axis=0).any(axis=1).all():
+            rows = order
+            break
+    positions = np.append(0, np.cumsum(steps_between(x[rows, time])))[: len(rows)]
+    return rows[used[rows]], positions[used[rows]]
 
 
 def _prior(basis: Basis, settings: Settings) -> Prior:
@@ -107,15 +120,25 @@ def _prior(basis: Basis, settings: Settings) -> Prior:
     return Prior(np.where(flat, 0, mean), root, flat)
 
 
-def _noise(used: Mask, settings: Settings) -> Noise:
-    if settings.noise_cov is not None:
-        covariance = checked_covariance(
-            settings.noise_cov, used.size, "--noise-cov", "row, also those with missing values"
+def error_bars(values: ArrayLike, rows: int) -> Floats:
+    sd = one_each(values, rows, "--noise-sd", "row")
+    if (wrong := np.flatnonzero((sd <= 0) | np.isinf(sd))).size:
+        raise BayesdenError(
+            f"--noise-sd is {sd[wrong[0]]:g} in row {wrong[0] + 1}",
+            "give a finite error above 0, or a missing value to leave the row out",
         )
-        variances = covariance.diagonal()
-        variance = float(variances.mean()) or 1.0
-        correlation = Dense(covariance[np.ix_(used, used)] / variance, "--noise-cov")
-        return Noise(correlation, variance, variances.copy())
-    if settings.noise_ar:
-        return Noise(Autoregressive(settings.noise_ar, np.flatnonzero(used)), settings.noise_var)
-    return Noise(White(int(used.sum())), settings.noise_var)
+    return sd
+
+
+def _noise(rows: Integers | slice, count: int, sd: Floats | None, settings: Settings) -> Noise:
+    if sd is not None:
+        variance = float(np.mean(sd[rows] ** 2)) if sd[rows].size else 1.0
+        return Noise(variance, sd**2, scales=sd[rows] / np.sqrt(variance))
+    if settings.noise_cov is None:
+        return Noise(settings.noise_var)
+    each = "row, also those with missing values"
+    covariance = checked_covariance(settings.noise_cov, count, "--noise-cov", each)
+    variances = covariance.diagonal().copy()
+    variance = float(variances.mean()) or 1.0
+    dense = Dense(covariance[rows][:, rows] / variance, "--noise-cov")
+    return Noise(variance, variances, dense=dense)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesden.errors import UsageError, flag
+from bayesden.notation import duration, number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -20,34 +23,40 @@ DEFAULT_LEVEL = 0.95
 MAX_DEGREE = 30  # higher powers are collinear in double precision, wherever the points lie
 
 _BASIS = re.compile(r"(linear|constant|identity)|(poly|fourier):(\d{1,9})", re.ASCII)
-_EXCLUSIVE = ("prior_var", "prior_cov"), ("noise_cov", "noise_var"), ("noise_cov", "noise_ar")
+_EXCLUSIVE = [("prior_var", "prior_cov"), ("noise_sd", "noise_var")] + [
+    ("noise_cov", other) for other in ("noise_var", "noise_ar", "noise_sd")
+]
 _RANGES = {
     "lambda_": (lambda value: value >= 0, "0 or more"),
     "noise_var": (lambda value: value > 0, "a variance above 0, or leave it out to estimate it"),
-    "noise_ar": (lambda value: abs(value) < 1, "a correlation between -1 and 1, both excluded"),
+    "noise_ar": (lambda value: abs(value) < 1, "auto, or a correlation between -1 and 1"),
     "period": (lambda value: value > 0, "a length above 0"),
     "level": (lambda value: 0 < value < 1, "a probability between 0 and 1, such as 0.95"),
 }
 
+# A number in the regressor's units, or text with a unit of time.
+Period = float | str
+
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    basis: str | None = None  # None takes the design matrix as it is
+    basis: str | Sequence[str] | None = None  # None takes the design matrix as it is
     no_intercept: bool = False
-    period: float | None = None
+    period: Period | Sequence[Period] | None = None
     method: str = DEFAULT_METHOD
     lambda_: float | None = None
     prior_mean: ArrayLike | None = None
     prior_var: ArrayLike | None = None
     prior_cov: ArrayLike | None = None
     noise_var: float | None = None
-    noise_ar: float | None = None
+    noise_sd: ArrayLike | None = None
+    noise_ar: float | str | None = None
     noise_cov: ArrayLike | None = None
     level: float = DEFAULT_LEVEL
 
     def __post_init__(self) -> None:
-        for name in _RANGES:
-            if self._has(name):
+        for name in ("lambda_", "noise_var", "noise_ar", "level"):
+            if self._has(name) and not (name == "noise_ar" and self.noise_ar == "auto"):
                 check_range(name, getattr(self, name))
         for first, second in _EXCLUSIVE:
             if self._has(first) and self._has(second):
@@ -56,15 +65,41 @@ class Settings:
         self._check_method()
         self._check_basis()
 
-    @property
-    def kind(self) -> str | None:
-        """The basis without its number."""
-        return self.basis and self.basis.partition(":")[0]
+    @cached_property
+    def terms(self) -> list[tuple[str, int]]:
+        """Each basis as its kind and its D or L, which is 1 where it has none."""
+        terms = []
+        for basis in _listed(self.basis):
+            if not _BASIS.fullmatch(str(basis)):
+                raise UsageError(f"--basis {basis} is unknown", f"use {BASES}")
+            kind, _, order = basis.partition(":")
+            terms.append((kind, int(order or kind != "constant")))
+        return terms
 
     @property
-    def order(self) -> int:
-        """D or L, and 1 for a basis that has no number."""
-        return int((self.basis or "").partition(":")[2] or 1)
+    def kinds(self) -> set[str]:
+        return {kind for kind, _ in self.terms}
+
+    @cached_property
+    def seasons(self) -> dict[Period | None, int]:
+        """The harmonics of each period. One basis serves all periods, and one period all bases."""
+        harmonics = [order for kind, order in self.terms if kind == "fourier"]
+        periods: list[Period | None] = [_period(each) for each in _listed(self.period)]
+        if periods and not harmonics:
+            raise UsageError("--period is only for sinusoids", "add --basis fourier:L")
+        if len(periods) < 2:
+            return dict.fromkeys(periods or [None], max(harmonics)) if harmonics else {}
+        if len(harmonics) not in (1, len(periods)):
+            problem = f"there are {len(periods)} periods for {len(harmonics)} sinusoidal bases"
+            raise UsageError(problem, "give one --period for each --basis fourier:L")
+        return dict(zip(periods, harmonics * len(periods), strict=False))
+
+    def weighs_correlation(self, has_time: bool) -> bool:
+        """Whether the evidence is to choose between white and AR(1) noise."""
+        given = any(map(self._has, ("noise_var", "noise_sd", "noise_ar", "noise_cov")))
+        is_series = has_time and "identity" not in self.kinds
+        by_default = is_series and not given and self.method in ("map", "bayes", "em")
+        return by_default or self.noise_ar == "auto"
 
     def _has(self, name: str) -> bool:
         return getattr(self, name) is not None
@@ -90,20 +125,28 @@ class Settings:
             )
 
     def _check_basis(self) -> None:
-        if self._has("basis") and not _BASIS.fullmatch(str(self.basis)):
-            raise UsageError(f"--basis {self.basis} is unknown", f"use {BASES}")
-        if self.kind == "poly" and self.order > MAX_DEGREE:
+        if any(kind == "poly" and order > MAX_DEGREE for kind, order in self.terms):
             raise UsageError(
-                f"--basis {self.basis} has a degree above {MAX_DEGREE}",
-                "use a lower one, or fourier:L",
+                f"--basis poly has a degree above {MAX_DEGREE}", "use a lower one, or fourier:L"
             )
-        if self.no_intercept and (self.kind == "constant" or self.order == 0):
-            raise UsageError(
-                f"--basis {self.basis} with --no-intercept leaves nothing to fit",
-                "leave out --no-intercept",
-            )
-        if self._has("period") and self.kind != "fourier":
-            raise UsageError("--period is only for sinusoids", "add --basis fourier:L")
+        if "identity" in self.kinds and len(self.terms) > 1:
+            raise UsageError("--basis identity holds every other basis", "give it alone")
+        sizes = [*self.seasons.values(), *(order for _, order in self.terms)]
+        if self.no_intercept and self.terms and ("constant" in self.kinds or not any(sizes)):
+            problem = "--basis constant, or one of order 0, with --no-intercept has nothing to fit"
+            raise UsageError(problem, "leave out --no-intercept")
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _period(value: Period) -> Period:
+    if isinstance(value, str) and value.strip()[-1:].isalpha():
+        duration(value, "--period")
+        return value
+    check_range("period", length := number(value, "--period"))
+    return length
 
 
 def check_range(name: str, value: object) -> None:

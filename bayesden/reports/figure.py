@@ -32,6 +32,7 @@ _STYLE: dict[str, Any] = {
     "savefig.dpi": 120,
     "axes.titley": 1.0,  # it is measured otherwise
     "axes.formatter.limits": (-4, 6),  # so that a tick's label has at most seven characters
+    "date.converter": "concise",
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.alpha": 0.3,

@@ -1,12 +1,15 @@
 """A fit as a table to read, as JSON, and as columns of fitted values."""
 
-import json
 import math
 from collections.abc import Sequence
 
+import numpy as np
+import orjson
+
 from bayesden.arrays import Floats
+from bayesden.files.table.plain import Column
 from bayesden.regression.result import Fit, Prediction
-from bayesden.reports.text import one_line, percent, strict
+from bayesden.reports.text import one_line, percent
 
 _METHODS = {
     "ls": "Least squares",
@@ -18,7 +21,12 @@ _METHODS = {
 }
 # An estimate shows at least so many digits, and more if its sd would otherwise be lost in them.
 _DIGITS, _MOST_DIGITS, _SD_DIGITS = 6, 15, 3
+# orjson writes NaN as null, and a large covariance twenty times as fast as json.
+_JSON = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 _VALUE_COLUMNS = {"mean": "fitted"}
+_ATTRIBUTES = """covariance noise_variance noise_ar log_bayes_factor degrees_of_freedom
+    prior_variance effective_parameters alpha log_evidence r_squared residual_correlation
+    iterations converged warnings""".split()  # noqa: SIM905
 
 
 def fit_text(fit: Fit, response: str) -> str:
@@ -41,41 +49,33 @@ def fit_text(fit: Fit, response: str) -> str:
     return "\n".join([title, "", *table, "", *notes]) + "\n"
 
 
-def fit_json(fit: Fit, response: str, predictions: dict[str, Floats] | None = None) -> str:
-    keys = "name", "estimate", "sd", "lower", "upper"
+def fit_json(fit: Fit, response: str, predictions: dict[str, Column] | None = None) -> str:
+    keys, basis = ("name", "estimate", "sd", "lower", "upper"), fit.settings.basis
     document = {
         "response": response,
         "method": fit.settings.method,
-        "basis": fit.settings.basis,
+        "basis": basis if isinstance(basis, str | None) else " + ".join(basis),
         "level": fit.settings.level,
         "rows": fit.rows,
         "rows_left_out": fit.rows_left_out,
         "coefficients": [dict(zip(keys, row, strict=True)) for row in _coefficients(fit)],
-        "covariance": fit.covariance,
-        "noise_variance": fit.noise_variance,
-        "degrees_of_freedom": fit.degrees_of_freedom,
-        "prior_variance": fit.prior_variance,
-        "effective_parameters": fit.effective_parameters,
-        "alpha": fit.alpha,
-        "log_evidence": fit.log_evidence,
-        "iterations": fit.iterations,
-        "converged": fit.converged,
-        "warnings": fit.warnings,
+        "units": _units(fit),
+        **{name: getattr(fit, name) for name in _ATTRIBUTES},
     }
     if predictions is not None:
         rows = zip(*predictions.values(), strict=True)
         document["predictions"] = [dict(zip(predictions, row, strict=True)) for row in rows]
-    return json.dumps(strict(document), indent=2) + "\n"
+    return orjson.dumps(document, option=_JSON).decode()
 
 
 def value_columns(
-    given: Sequence[tuple[str, Floats]], prediction: Prediction, observed: Floats | None = None
-) -> dict[str, Floats]:
+    given: Sequence[tuple[str, Column]], prediction: Prediction, observed: Floats | None = None
+) -> dict[str, Column]:
     """The user's columns, then ours. Ours keep their names; one of theirs that clashes gains _."""
     ours = {_VALUE_COLUMNS.get(name, name): part for name, part in prediction._asdict().items()}
     if observed is not None:
         ours["residual"] = observed - prediction.mean
-    theirs: dict[str, Floats] = {}
+    theirs: dict[str, Column] = {}
     for name, column in given:
         while name in theirs or name in ours:
             name += "_"
@@ -88,9 +88,10 @@ def _coefficients(fit: Fit) -> list[tuple[str, float, float, float, float]]:
 
 
 def _facts(fit: Fit) -> dict[str, str]:
-    facts = {"noise variance": _noise(fit)}
-    if fit.settings.noise_ar:
-        facts["noise correlation"] = f"AR(1), {fit.settings.noise_ar:g} between neighbouring rows"
+    facts = {f"unit of {one_line(name)}": unit for name, unit in _units(fit).items()}
+    facts["noise variance"] = _noise(fit)
+    if fit.noise_ar or fit.log_bayes_factor is not None:
+        facts["noise correlation"] = _correlation(fit)
     flat = fit.effective_parameters == len(fit.names) and fit.log_evidence is None
     if fit.prior_variance is not None:
         facts["prior variance"] = _number(fit.prior_variance)
@@ -104,12 +105,28 @@ def _facts(fit: Fit) -> dict[str, str]:
         facts["log evidence"] = f"{fit.log_evidence:.3f}"
     if fit.iterations is not None:
         facts["iterations"] = f"{fit.iterations}, {'' if fit.converged else 'not '}converged"
+    facts["R²"] = _number(fit.r_squared)
+    facts["residuals' lag-1 correlation"] = _number(fit.residual_correlation, _SD_DIGITS)
     return facts
+
+
+def _units(fit: Fit) -> dict[str, str]:
+    """Of the regressors that are dates. Others keep the table's own."""
+    dated = (each for each in fit.regressors if each.origin is not None)
+    return {r.name: f"days since {r.dates(np.zeros(1))[0].astype('M8[D]')}" for r in dated}
+
+
+def _correlation(fit: Fit) -> str:
+    found = f"AR(1), {fit.noise_ar:.6g} between neighbours" if fit.noise_ar else "none"
+    if fit.log_bayes_factor is None:
+        return found
+    other = "white noise" if fit.noise_ar else "AR(1)"
+    return f"{found}; log evidence {abs(fit.log_bayes_factor):.1f} above {other}"
 
 
 def _noise(fit: Fit) -> str:
     if fit.noise_variance is None:
-        return "from --noise-cov"
+        return "from --noise-cov" if fit.settings.noise_sd is None else "from --noise-sd"
     if math.isnan(fit.noise_variance):
         return "unknown"
     degrees = fit.degrees_of_freedom

@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.regression.regressors import Regressor
 from bayesden.regression.result import Fit, Prediction
 from bayesden.reports.figure import drawing, grid, label, legend
 from bayesden.reports.text import percent
@@ -20,24 +21,25 @@ def plot_fit(
     path: str,
     fit: Fit,
     response: tuple[str, Floats],
-    regressors: list[tuple[str, Floats]],
+    values: Floats,
     new_rows: Floats | None = None,
 ) -> None:
     """Against the one regressor, the row's number with none, or the fitted value with several.
 
-    The curve of a single regressor also spans `new_rows`.
+    `values` are the regressors'. The curve of a single regressor also spans `new_rows`.
     """
     y_name, y = response
     band = fit.predict()
     residual = y - band.mean
-    if len(regressors) > 1:
-        x_name, x = f"fitted {y_name}", band.mean
-    else:
-        x_name, x = regressors[0] if regressors else ("row", np.arange(1.0, len(y) + 1))
+    single = len(fit.regressors) == 1 and not fit.regressors[0].levels
+    axis = Regressor(f"fitted {y_name}" if fit.regressors else "row")
+    x = band.mean if fit.regressors else np.arange(1.0, len(y) + 1)
+    if single:
+        axis, x = fit.regressors[0], values[:, 0]
     known = np.flatnonzero(np.isfinite(band.mean))
     shown = known[:: len(known) // _MOST_POINTS + 1]
     shown = shown[np.argsort(x[shown])]
-    smooth = len(regressors) == 1 and fit.settings.kind != "identity"
+    smooth = single and "identity" not in fit.settings.kinds
     if smooth and known.size and fit.noise_variance is not None:
         span = np.append(x[known], [] if new_rows is None else new_rows)
         count = max(_CURVE_POINTS, _POINTS_PER_COEFFICIENT * len(fit.names))
@@ -46,6 +48,9 @@ def plot_fit(
     else:
         along, band = x[shown], Prediction(*(part[shown] for part in band))
 
+    x = x[shown]
+    if axis.origin is not None:
+        x, along = axis.dates(x), axis.dates(along)
     level = percent(fit.settings.level)
     data = "data" if len(shown) == len(known) else f"data, {len(shown):,} of {len(known):,} rows"
     dots: dict[str, Any] = {
@@ -60,7 +65,7 @@ def plot_fit(
         narrow = band.lower, band.upper
         wide = band.predictive_lower, band.predictive_upper
         entries: dict[str, Any] = {
-            data: top.plot(x[shown], y[shown], ".", **dots)[0],
+            data: top.plot(x, y[shown], ".", **dots)[0],
             "fitted": top.plot(along, band.mean, color="C0")[0],
         }
         for name, (low, high), alpha in ("credible", narrow, 0.35), ("predictive", wide, 0.13):
@@ -71,5 +76,5 @@ def plot_fit(
         legend(top, entries)
         top.set_ylabel(label(y_name))
         bottom.axhline(0, color="C0", linewidth=1)
-        bottom.plot(x[shown], residual[shown], ".", **dots)
-        bottom.set(xlabel=label(x_name), ylabel="residual")
+        bottom.plot(x, residual[shown], ".", **dots)
+        bottom.set(xlabel=label(axis.name), ylabel="residual")
