@@ -21,7 +21,8 @@ def reduce_rows(basis: Basis, x: Floats, y: Floats, correlation: White) -> Float
     With fewer rows than columns, R has only those rows.
     """
     width = len(basis.names) + 1
-    reduced: Floats = np.zeros((0, width))
+    # Under a square of zeros, Householder's QR is modified Gram-Schmidt, which keeps more digits.
+    reduced: Floats = np.zeros((width if len(y) >= width else 0, width))
     blocks = correlation.whitened(
         lambda rows: np.column_stack((basis.columns(x[rows]), y[rows])), width
     )

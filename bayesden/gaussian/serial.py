@@ -16,7 +16,7 @@ _POINTS = 17
 class SerialCorrelation(NamedTuple):
     rho: float  # the posterior mean, from a uniform prior
     log_bayes_factor: float  # against white noise
-    # Of a slow coefficient's variance, which goes as (1 − ρ)⁻², by Satterthwaite's rule.
+    # What the doubt about ρ leaves to a trend's variance, by Satterthwaite's rule.
     degrees_of_freedom: float
 
 
@@ -59,8 +59,10 @@ def weigh_correlation(
         return np.array([log_evidence(rho) + np.log((1 - rho**2) / 2) for rho in np.tanh(z)])
 
     z, weights, log_integral = integrate(log_density, -_REACH, _REACH, _POINTS)
-    logs = np.log1p(-np.tanh(z))
+    # A trend's precision, in a record that is this many correlation times long.
+    lengths = (1 - np.tanh(z)) * steps.sum()
+    logs = np.log(1 + lengths / 2 + lengths**2 / 12)
     doubt = weights @ (logs - weights @ logs) ** 2
     return SerialCorrelation(
-        float(weights @ np.tanh(z)), log_integral - log_evidence(0.0), float(1 / (2 * doubt))
+        float(weights @ np.tanh(z)), log_integral - log_evidence(0.0), float(2 / doubt)
     )
