@@ -6,6 +6,7 @@ No CSV library reports offsets. So each delimiter and line end is a possible bou
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -27,6 +28,13 @@ _STRIDE = 2**18
 # Stands for the delimiter, whatever it is, in the text that the csv module sees.
 _MARK = "\x1f"
 _NEUTRAL = bytes.maketrans(b"\0\x1f\t\r\n", b"??   ")
+# As a serial plotter prints values, perhaps after a time stamp that has no label.
+LABELLED_VALUE = re.compile(
+    rb"(?m)^\[?\d[\d:./T-]*(?: \d\d?:[\d:.]+)?[]Z]?(?=[ \t,;])"
+    rb"|\b[A-Za-z_]\w*(?: ?[(\[][^)\]\n]{1,12}[)\]])? ?[:=][ \t]*((?:[-+.\d]|(?i:nan))[^\s,;|]*)"
+)
+# Stands for the delimiter of such text.
+LABELS = "labels"
 _CR, _LF, _SPACE, _TAB = b"\r\n \t"
 
 
@@ -35,12 +43,14 @@ class Cells:
     """Cell k lies between the offsets `bounds[k]` and `bounds[k + 1]`, with its padding and quotes.
 
     Row r holds the cells from `firsts[r]` up to `firsts[r + 1]`. Rows may differ in length.
+    In `labelled` text, such as `left:1.5 right:2.5`, labels and values are cells by turns.
     """
 
     text: bytes
     delimiter: str | None
     bounds: Integers
     firsts: Integers
+    labelled: bool = False
 
     def __len__(self) -> int:
         return len(self.firsts) - 1
@@ -64,10 +74,6 @@ class Cells:
             joined[joined == 0] = ord("?")
             joined[np.cumsum(lengths) - 1] = 0
             yield batch, joined[:-1].tobytes()
-
-    def texts(self, rows: Integers, column: int) -> list[str]:
-        joined = (raw.decode() for _, raw in self.column(rows, column))
-        return [unquote(cell) for batch in joined for cell in batch.split("\0")]
 
     def line(self, row: int) -> str:
         before, end = self.bounds[self.firsts[row : row + 2]]
@@ -113,16 +119,22 @@ def find_line_ends(text: bytes) -> Integers:
 def split_cells(text: bytes, line_ends: Integers, delimiter: str | None) -> Cells:
     """A `delimiter` of " " is any run of spaces and tabs, and None leaves each row whole."""
     found = [np.array([-1], np.int32), line_ends]
+    labelled = delimiter == LABELS
     if delimiter == " ":
         found.append(_offsets(text, _starts_blank_run))
+    elif labelled:
+        delimiter = ","
+        edges = [(match.start(1) - 1, match.end()) for match in LABELLED_VALUE.finditer(text)]
+        places = np.array(edges, np.int32).ravel()
+        found.append(places[(places >= 0) & ~_is_line_end(as_bytes(text)[places])])
     elif delimiter:
         found.append(_offsets(text, lambda _, at, __: at == ord(delimiter)))
     bounds = np.concatenate(found)
     bounds.sort(kind="stable")
-    if b'"' in text:
+    if b'"' in text and not labelled:
         bounds = _drop_quoted(text, bounds)
     ends_row = _is_line_end(as_bytes(text)[bounds])
-    cells = Cells(text, delimiter, bounds, np.flatnonzero(ends_row).astype(np.int32))
+    cells = Cells(text, delimiter, bounds, np.flatnonzero(ends_row).astype(np.int32), labelled)
     _check_limits(cells)
     return cells
 

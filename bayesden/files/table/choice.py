@@ -1,19 +1,39 @@
-"""Which numeric columns are signals, and which are counters, IDs or flags."""
+"""Which numeric columns are signals, and which are labels, calendar fields or error bars."""
 
 import re
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.reader import Table
+from bayesden.files.table.table import Table
+from bayesden.files.table.time_column import RISING_ROWS, measures_axis, runs_one_way
 from bayesden.files.table.units import is_unit, normal, seconds_in, words
 
 # Names whose numbers are labels. The first few say so only alone: `UV index` is a measurement.
 _IDENTIFIER = re.compile(
-    r"index|num|number|code|year|month|day|weekday|hour|minute"
+    r"index|num|number|code"
     r"|(?:.* )?(?:id|uid|idx|no|nr|seq|sequence|counter|label|class|category|status|state|mode"
-    r"|flags?|marker|event|trigger|serial|run|trial|subject|participant|group|batch|station"
-    r"|crc|checksum|(?:status|error|event|zip) code|(?:serial|sensor|device|channel) number)"
+    r"|flags?|marker|event|trigger|serial|run|trial|subject|participant|group|batch|station|qc"
+    r"|crc|checksum|\w+ code|(?:serial|sensor|device|channel) number)"
+)
+# These are labels if they take few values.
+_CODE = re.compile(
+    r"(?:.* )?(?:user|channel|device|node|site|type|kind|error|err|fault|alarm|quality|activity"
+    r"|season|holiday|weather|version|satellites|sats|fix)"
+)
+_CALENDAR = re.compile(
+    r"(?:decimal |frac(?:tional)? |julian |iso )?(?:year|yr|month|mnth|week|day|date)|doy|dow|hour"
+    r"|weekday|quarter|minute|(?:day|week|hour) ?of ?(?:year|month|week|day)|year ?(?:frac|dec)\w*"
+)
+_DAY_COUNT = re.compile(r"(?:n|no|num|number|valid|missing|obs)? ?(?:of )?days(?: count)?|n ?obs")
+_ERROR_WORDS = (
+    r"err(?:or)?s?|sd|std|st ?d?dev|stderr|se|sem|sigma|σ|unc|uncert(?:ainty)?|standard deviation"
+)
+_ERROR_BAR = re.compile(
+    rf"(?:.* )?(?:{_ERROR_WORDS})(?: .*)?|e \w+|\w+(?:err|_?unc|stdev)|d[xy]err"
+)
+_BOUND = re.compile(
+    r"(?:.* )?(?:ci (?:low|lower|lo|high|upper|hi)|(?:lower|upper) (?:ci|bound))\b.*"
 )
 # What stands in brackets after a name, and is no unit.
 _NO_UNIT = re.compile(r"(?i)[\W\d]*|bool|boolean|binary|flag|int|id|index|no\.?|on/off|yes/no")
@@ -21,36 +41,76 @@ _NO_UNIT = re.compile(r"(?i)[\W\d]*|bool|boolean|binary|flag|int|id|index|no\.?|
 _COUNTER_SHARE = 0.75
 # A setting holds its values for this many rows. A measurement flickers as it passes between two.
 _HELD_ROWS = 12
-# Fewer rows than this may all rise by chance.
-_RISING_ROWS = 12
-QUIET = _CONSTANT, _SETTING = "constant", "a setting or label"
+# Codes take at most this many values, with at least this many rows for each.
+_MOST_CODES, _ROWS_A_CODE = 64, 10
+# The kurtosis of codes that are equally likely is 1.8 or less. That of noise about a level is 3.
+_FLAT_KURTOSIS = 2.1
+# The numbers of sensors that take turns are all as common, to within this factor.
+_TAKING_TURNS = 1.15
+
+CONSTANT, SETTING, CODE = "constant", "a setting or label", "a code"
+ERROR_BAR, AXIS = "an error bar", "an axis"
+ID, FLAG, COUNTER = "an ID", "a 0/1 flag", "a counter"
+# What these name may tell a long table's series apart.
+LABELS = (ID, FLAG, COUNTER, SETTING, CODE)
+# What these name is denoised after all if the table holds no other signal.
+DOUBTFUL = (CONSTANT, SETTING, CODE, ERROR_BAR, AXIS)
 
 
-def is_identifier(label: str) -> bool:
+def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) -> str | None:
+    """What the column is, if it is no signal. `known` are its readings, with no gaps."""
+    if not len(known):
+        return "empty"
+    label = table.header.labels[column]
+    name = " ".join(words(label))
+    whole = np.abs(known).max() < 1e30 and not (known != np.rint(known)).any()
     # A name that ends in a digit, such as `Run 2`, is one of several measurements.
-    numbered = normal(label)[-1:].isdigit()
-    return label == "#" or (not numbered and bool(_IDENTIFIER.fullmatch(" ".join(words(label)))))
-
-
-def why_not_signal(table: Table, column: int, values: Floats) -> str | None:
-    """What the column is, if it is no signal. One with a unit or fractions is always a signal."""
-    known = values[~np.isnan(values)]
-    if _has_unit(table, column) or (known != np.rint(known)).any() or np.abs(known).max() > 1e30:
+    plain_name = "" if normal(label)[-1:].isdigit() else name
+    if _CALENDAR.fullmatch(plain_name) or (whole and _DAY_COUNT.fullmatch(name)):
+        return "a calendar field"
+    # Archives mark an unknown error with one negative number.
+    is_spread = _ERROR_BAR.fullmatch(name) and len(np.unique(known[known < 0])) < 2
+    if (is_spread and not whole) or _BOUND.fullmatch(name):
+        return ERROR_BAR
+    if (measures_axis(table, column) or (may_be_axis and not whole)) and runs_one_way(known):
+        return AXIS
+    if _has_unit(table, column) or not whole:
         return None
-    if is_identifier(table.header.labels[column]):
-        return "an ID"
-    if known.min() == known.max():
-        return _CONSTANT
-    if known.min() == 0 and known.max() == 1:
-        return "a 0/1 flag"
-    steps = np.diff(known)
+    if label == "#" or _IDENTIFIER.fullmatch(plain_name):
+        return ID
+    # Under `sensor` there may be its number, or its readings.
+    coded = _CODE.fullmatch(plain_name) or (plain_name == "sensor" and known.max() < _MOST_CODES)
+    return _why_not_measured(known, bool(coded)) or (ERROR_BAR if is_spread else None)
+
+
+def _why_not_measured(values: Floats, named_as_code: bool) -> str | None:
+    """From whole numbers alone."""
+    if values.min() == values.max():
+        return CONSTANT
+    if values.min() == 0 and values.max() == 1:
+        return FLAG
+    steps = np.diff(values)
     usual = np.median(steps)
     if usual and len(steps) > 1 and np.mean(steps == usual) >= _COUNTER_SHARE:
-        return "a counter"
+        return COUNTER
     runs = np.diff(np.flatnonzero(np.r_[True, steps != 0, True]))
     if np.median(runs) >= _HELD_ROWS:
-        return _SETTING
-    return "a counter" if len(known) >= _RISING_ROWS and (steps >= 0).all() else None
+        return SETTING
+    if len(values) >= RISING_ROWS and (steps >= 0).all():
+        return COUNTER
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) > min(_MOST_CODES, len(values) / _ROWS_A_CODE):
+        return None
+    # A converter's levels are evenly spaced, and it moves between near ones or scatters about one.
+    spaced_oddly = len(np.unique(np.diff(levels))) == len(levels) - 1 > 1
+    centred = values - values.mean()
+    flat = np.mean(centred**4) < _FLAT_KURTOSIS * values.var() ** 2
+    # A fast wave is flat too, but its values depend on the last two.
+    echo = max(abs(centred[lag:] @ centred[:-lag]) for lag in (1, 2))
+    unrelated = echo < 4 * np.sqrt(len(values)) * values.var()
+    if spaced_oddly or (unrelated and flat) or counts.max() < _TAKING_TURNS * counts.min():
+        return CODE
+    return CODE if named_as_code and (unrelated or runs.mean() > 2 or flat) else None
 
 
 def _has_unit(table: Table, column: int) -> bool:

@@ -6,34 +6,37 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.dates import compact_date, compact_time, to_seconds
-from bayesden.files.table.grid import Misplaced
+from bayesden.files.table.dates import BadTime, compact_date, compact_time, to_seconds
 from bayesden.files.table.kinds import Kind
-from bayesden.files.table.reader import ReadColumns, Table
 from bayesden.files.table.spelling import NotANumber
 from bayesden.files.table.stamps import Fields, read_stamps
+from bayesden.files.table.table import ReadColumns, Table
 from bayesden.files.table.time_column import (
     Group,
     bare_name,
     calendar_columns,
     is_anonymous,
+    measures_axis,
     time_unit,
 )
-from bayesden.files.table.units import DAY, YEAR
+from bayesden.files.table.units import DAY, EPOCH_SECONDS, YEAR
 
-# Seconds since 1970 from 1985 to 2100. Smaller numbers are as likely a device's time since boot.
-_EPOCH_SECONDS = (4.7e8, 4.1e9)
 _EPOCH_UNITS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 # A spreadsheet's days since 1900, from 1927 to 2119.
 _SERIAL_DAYS = (1e4, 8e4)
+_SERIAL_ORIGIN = -25569 * DAY
+# From 2000 to 2040. Seconds since midnight could stay within these too, but seldom do.
+_RECENT_SERIAL_DAYS = (36526, 51136)
 # Intervals that loggers offer. As fractions of a day, no one would choose them.
-_LOGGING_SECONDS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600)
+_LOGGING_SECONDS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400)
+# These are also round numbers of seconds.
+_LONG_INTERVAL_DAYS = (0.125, 0.25, 0.5, 1, 7)
 
 
 class Clock(NamedTuple):
     """Time as some columns give it. `unit` is in seconds, and None where the table does not say.
 
-    A clock that is not `timed` only counts rows, and so shows their order and which are missing.
+    A clock that is not `timed` counts rows or measures something else, such as wavelength.
     """
 
     columns: Group
@@ -43,6 +46,8 @@ class Clock(NamedTuple):
     timed: bool = True
     # Where the values are dates: the seconds since 1970 at a value of 0.
     origin: float | None = None
+    # Known to be time by its name or spelling, and not only by running one way.
+    named: bool = True
 
     @property
     def seconds(self) -> Floats:
@@ -51,13 +56,19 @@ class Clock(NamedTuple):
 
 
 def read_clock(table: Table, group: Group, numbers: ReadColumns, named: bool) -> Clock:
-    """`named` says that the columns are known to be time, and are not merely even."""
-    if len(group) == 1 and table.kind(group[0]) is not Kind.STAMP:
-        return _numeric_clock(table, group[0], numbers[group[0]], named)
+    try:
+        if len(group) == 1 and table.kind(group[0]) not in (Kind.STAMP, Kind.TEXT):
+            return _numeric_clock(table, group[0], numbers[group[0]], named)._replace(named=named)
+        return _calendar_clock(table, group, numbers)
+    except BadTime as fault:
+        raise table.cell_error(fault.position, group[-1], fault.problem, fault.remedy) from None
+
+
+def _calendar_clock(table: Table, group: Group, numbers: ReadColumns) -> Clock:
     fields: Fields = {}
     parts = {at: field for field, at in calendar_columns(table, list(group)).items()}
     for at in group:
-        if table.kind(at) is Kind.STAMP:
+        if table.kind(at) is not Kind.NUMBER:
             fields |= _stamp_fields(table, at)
         elif at in parts:
             fields[parts[at]] = numbers[at]
@@ -69,12 +80,13 @@ def read_clock(table: Table, group: Group, numbers: ReadColumns, named: bool) ->
 
 def _stamp_fields(table: Table, column: int) -> Fields:
     fields: Fields = {}
-    for batch, joined in table.cells.column(table.rows, column):
+    for batch, joined in table.raw_cells(table.rows, column):
         try:
             part = read_stamps(joined)
         except NotANumber as stray:
             position = batch.start + stray.position
-            raise table.cell_error(position, column, "is not a date or a time") from None
+            remedy = "write it like 2024-03-05 14:30:00"
+            raise table.cell_error(position, column, "is not a date or a time", remedy) from None
         for field, values in part.items():
             if field not in fields:
                 fields[field] = np.full(table.row_count, np.nan)
@@ -85,9 +97,9 @@ def _stamp_fields(table: Table, column: int) -> Fields:
 def _numeric_clock(table: Table, column: int, values: Floats, named: bool) -> Clock:
     known = values[~np.isnan(values)]
     if not len(known):
-        raise Misplaced(0, "begins a column with no times in it", "choose another --time-column")
+        raise BadTime(0, "begins a column with no times in it", "choose another --time-column")
     if np.abs(known).max() > 1e100:
-        raise Misplaced(int(np.nanargmax(np.abs(values))), "is too large for a time")
+        raise BadTime(int(np.nanargmax(np.abs(values))), "is too large for a time")
     name, unit = bare_name(table, column), time_unit(table, column)
     is_date = bool(re.search("date|datum|day|month|fecha", name))
     low, high = known.min(), known.max()
@@ -95,21 +107,35 @@ def _numeric_clock(table: Table, column: int, values: Floats, named: bool) -> Cl
     if may_be_compact and (fields := compact_date(values)):
         seconds, origin, _ = to_seconds(fields)
         return Clock((column,), seconds, 1.0, "compact dates", origin=origin)
+    if (unit == YEAR or (is_date and not unit)) and 1000 < low <= high < 2200:
+        return Clock((column,), values, YEAR, "years", origin=-1970 * YEAR)
     if unit:
         return Clock((column,), values, unit)
+    if not named and measures_axis(table, column):
+        return Clock((column,), values, None, timed=False)
     if named and (fields := compact_time(values)):
         return Clock((column,), to_seconds(fields).seconds, 1.0, "compact times of day")
     for unit_name, unit in _EPOCH_UNITS.items():
-        if _EPOCH_SECONDS[0] < low * unit and high * unit < _EPOCH_SECONDS[1]:
+        if EPOCH_SECONDS[0] < low * unit and high * unit < EPOCH_SECONDS[1]:
             return Clock((column,), values, unit, f"{unit_name} since 1970", origin=0)
-    step = float(np.median(np.abs(np.diff(known)))) if len(known) > 1 else 0.0
-    logged = any(abs(step * DAY / seconds - 1) < 1e-3 for seconds in _LOGGING_SECONDS)
-    if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1] and (is_date or logged):
-        return Clock((column,), values, DAY, "a spreadsheet's days", origin=-25569 * DAY)
-    if is_date and low > 1000 and high < 2200:
-        return Clock((column,), values, YEAR, "years", origin=-1970 * YEAR)
+    if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1] and (is_date or _are_days(known, named)):
+        return Clock((column,), values, DAY, "a spreadsheet's days", origin=_SERIAL_ORIGIN)
     if name in ("jd", "mjd"):
         return Clock((column,), values, DAY)
     # An even column with no telling name is time unless it counts, or measures something else.
-    counts = not (known % 1).any() and (step == 1 or not is_anonymous(table, column))
+    counts = not (known % 1).any() and (_usual_step(known) == 1 or not is_anonymous(table, column))
     return Clock((column,), values, None, timed=named or not (counts or table.unit(column)))
+
+
+def _are_days(values: Floats, named: bool) -> bool:
+    step = _usual_step(values)
+    recent = named and _RECENT_SERIAL_DAYS[0] < values.min() < values.max() < _RECENT_SERIAL_DAYS[1]
+    logged = any(abs(step * DAY / seconds - 1) < 2e-3 for seconds in _LOGGING_SECONDS)
+    return logged or bool(recent and step in _LONG_INTERVAL_DAYS)
+
+
+def _usual_step(values: Floats) -> float:
+    """The mean of the steps that are no gaps, which undoes their rounding."""
+    steps = np.abs(np.diff(values))
+    steps = steps[steps > 0]
+    return float(steps[steps <= 1.5 * np.median(steps)].mean()) if len(steps) else 0.0

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Mask
-from bayesden.files.table.grid import Misplaced
 from bayesden.files.table.stamps import Fields
 from bayesden.files.table.units import DAY
 
@@ -24,6 +23,13 @@ _ORDERS = {
 _COMPACT_FIELDS = ("month", "day", "hour", "minute", "second")
 
 
+class BadTime(Exception):
+    """The stamp at `position` cannot be used."""
+
+    def __init__(self, position: int, problem: str, remedy: str = "correct it") -> None:
+        self.position, self.problem, self.remedy = position, problem, remedy
+
+
 class Moments(NamedTuple):
     """Seconds from `origin`, and how the stamps were read where there was a choice.
 
@@ -40,7 +46,8 @@ def to_seconds(fields: Fields) -> Moments:
         return _choose_order(fields)
     seconds, origin, impossible = _seconds(fields)
     if impossible.any():
-        raise Misplaced(int(impossible.argmax()), "is not a possible date or time")
+        raise BadTime(int(impossible.argmax()), "is not a possible date or time")
+    seconds = _with_leap_seconds(seconds, fields)
     if "year" in fields:
         return Moments(seconds, origin)
     only_two = "hour" in fields and "second" not in fields
@@ -101,11 +108,23 @@ def _seconds(fields: Fields) -> tuple[Floats, float, Mask]:
         impossible = impossible | (month < 1) | (month > 12) | (day < 1) | (day > end - start)
         # Counting from the first row keeps the digits of the fraction.
         days = start + day - 1
+        if "week" in fields:
+            # ISO weeks begin on Mondays, and the first holds 4 January. Day 0 was a Thursday.
+            days += 3 - (start + 6) % 7 + 7 * (field("week", 1) - 1) + field("weekday", 1) - 1
+        days += field("ordinal", 1) - 1
         first_day = float(days[absent.argmin()])
         seconds += (days - first_day) * DAY
         absent |= np.isnan(fields["year"])
     seconds = np.where(absent, np.nan, seconds + field("fraction", 0))
     return seconds, first_day * DAY, impossible & ~absent
+
+
+def _with_leap_seconds(seconds: Floats, fields: Fields) -> Floats:
+    """After 23:59:60 the clock begins the same second again, unless that 60 was only rounded."""
+    leaps = fields.get("second", np.zeros(1))[:-1] >= 60
+    if leaps.any() and seconds[-1] > seconds[0]:
+        seconds[1:] += np.cumsum(leaps & (np.diff(seconds) <= 0))
+    return seconds
 
 
 def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
@@ -138,25 +157,31 @@ def _choose_order(fields: Fields) -> Moments:
         if not impossible.any():
             readings[reading] = seconds
     if not readings:
-        raise Misplaced(first_impossible, "fits no order of day and month that the other rows fit")
+        raise BadTime(first_impossible, "fits no order of day and month that the other rows fit")
     ranked = sorted(readings, key=lambda reading: _unevenness(readings[reading]))
     best, second = readings[ranked[0]], readings[ranked[min(1, len(ranked) - 1)]]
     if np.array_equal(best, second, equal_nan=True):
         return Moments(best, origins[ranked[0]], ranked[0] if len(ranked) == 1 else "")
+    # The wrong order makes time turn back at each new month.
+    fewest, turns = sorted((_turns(readings[reading]), reading) for reading in readings)[:2]
+    if fewest[0] < turns[0]:
+        return Moments(readings[fewest[1]], origins[fewest[1]], fewest[1])
     least, next_least = _unevenness(best), _unevenness(second)
-    if least < _EVEN_STEPS < next_least or _CLEARLY_LONGER * least < next_least or least == np.inf:
+    if least < _EVEN_STEPS < next_least or _CLEARLY_LONGER * least < next_least:
         return Moments(best, origins[ranked[0]], ranked[0])
-    raise Misplaced(
+    raise BadTime(
         int(np.nanargmax(np.abs(best - second) > 0)),
         "may have the day or the month first",
         "write the dates as YYYY-MM-DD",
     )
 
 
-def _unevenness(seconds: Floats) -> float:
-    """The longest step over the usual one, or infinity if time runs both ways."""
+def _turns(seconds: Floats) -> int:
     steps = np.diff(seconds[~np.isnan(seconds)])
-    if (steps > 0).any() and (steps < 0).any():
-        return np.inf
-    steps = np.abs(steps[steps != 0])
+    return int(min((steps > 0).sum(), (steps < 0).sum()))
+
+
+def _unevenness(seconds: Floats) -> float:
+    """The longest step over the usual one, once the dates are in order."""
+    steps = np.diff(np.unique(seconds[~np.isnan(seconds)]))
     return float(steps.max() / np.median(steps)) if len(steps) else 1.0

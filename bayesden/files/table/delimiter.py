@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesden.arrays import Integers
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.table.cells import unquote
+from bayesden.files.table.cells import LABELLED_VALUE, LABELS, unquote
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
 from bayesden.files.table.layout import COMMENT
 from bayesden.files.table.units import is_unit
@@ -20,6 +20,8 @@ _NAMED = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"
 _LINES, _LINE_BYTES, _CELLS = 160, 2000, 16
 # A line that still holds unsplit values gets one point, which counts only for want of better.
 _CLEAN_LINE_POINTS = 4
+# Fewer lines of `label:value` are settings.
+_FEWEST_LABELLED_LINES = 8
 
 
 def given_delimiter(given: str) -> str:
@@ -36,6 +38,8 @@ def find_delimiter(text: bytes, line_ends: Integers, decimal: str | None) -> str
     picks = spread(np.arange(len(line_ends)), _LINES)
     lines = [_line(text, line_ends, int(pick)) for pick in picks]
     lines = [line for line in lines if not COMMENT.match(line)] or lines
+    if 2 * sum(map(_is_labelled, lines)) > sum(map(bool, lines)) > _FEWEST_LABELLED_LINES:
+        return LABELS
     scores = {mark: _score(lines, mark) for mark in _CANDIDATES}
     best = next(mark for mark, score in scores.items() if 2 * score >= max(scores.values()))
     if best == "," and scores[None] >= scores[","] > 0:
@@ -47,6 +51,12 @@ def _line(text: bytes, line_ends: Integers, number: int) -> str:
     start = int(line_ends[number - 1]) + 1 if number else 0
     end = min(int(line_ends[number]), start + _LINE_BYTES)
     return text[start:end].decode(errors="ignore").strip("\r ")
+
+
+def _is_labelled(line: str) -> bool:
+    """Whether the line has values, and a label before each."""
+    rest = LABELLED_VALUE.sub(lambda match: b"\0" * bool(match[1]), line.encode())
+    return b"\0" in rest and not re.search(rb"\b\d+\b(?! \0)", rest)
 
 
 def _split(line: str, mark: str | None) -> list[str]:

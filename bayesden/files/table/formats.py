@@ -1,6 +1,10 @@
 """The formats that a table comes in. Imports nothing heavy, so that `--help` can list them."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bayesden.errors import BayesdenError
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
 EXTENSIONS_OF_TABLES = {
@@ -18,8 +22,8 @@ TABLE_FORMATS = tuple(EXTENSIONS_OF_TABLES)
 _SIGNATURES = {
     "csv.gz": rb"\x1f\x8b\x08",
     "csv.bz2": rb"BZh[1-9]1AY&SY",
-    "csv.xz": rb"\xfd7zXZ\0",
-    "csv.zip": rb"PK\3\4",
+    "csv.xz": rb"\xfd7zXZ\x00",
+    "csv.zip": rb"PK\x03\x04",
     "parquet": rb"PAR1\x15",
     "npy": rb"\x93NUMPY",
 }
@@ -28,3 +32,25 @@ _SIGNATURES = {
 def binary_table_format(head: bytes) -> str | None:
     """The format of a table that begins with these bytes, unless it is plain text."""
     return next((name for name, start in _SIGNATURES.items() if re.match(start, head)), None)
+
+
+@contextmanager
+def needing_library(format: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        remedy = "run: pip install 'bayesden[tables]'"
+        raise BayesdenError(f"{format} needs {error.name}, which is missing", remedy) from None
+
+
+@contextmanager
+def reading_as(format: str) -> Iterator[None]:
+    """On a damaged file, the libraries raise errors of any type."""
+    try:
+        with needing_library(format):
+            yield
+    except BayesdenError:
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:200] or type(error).__name__
+        raise BayesdenError(f"cannot be read as {format}: {reason}", "save it again") from None

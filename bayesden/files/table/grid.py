@@ -1,210 +1,51 @@
-"""Putting time stamps on an even grid: each row's slot, and the step between slots.
-
-Stamps are rounded, jittered and sometimes late, while the sampling under them is even. So a row
-takes the next slot unless the rows after it stay late, which is what missing rows look like.
-"""
-
-import math
-from typing import NamedTuple
+"""A grid for any rising times: their own if they are even, or else a fine one."""
 
 import numpy as np
 
-from bayesden.arrays import Floats, Integers, Mask
-from bayesden.files.table.kinds import spread
+from bayesden.arrays import Floats
+from bayesden.files.table.even_grid import COUNTLESS, Grid, even_grid, fitted_grid, round_rate
 
-# A step this many times the usual one may hide a missing row. Rounding alone gives 1.5 (2, 2, 3).
-_GAP_STEPS = 1.7
-# Under jitter a gap may be shorter, just past halfway. Jitter must be small to tell it.
-_JITTERED_GAP_STEPS, _LITTLE_JITTER = 1.51, 0.28
-# Stamps that each lie within half a step of the grid seldom have steps this far from the usual.
-_IRREGULAR_STEP = 0.4
-# With gaps after more than this share of the rows, the grid is only the stamps' last digit.
-_MOST_GAPS = 0.6
-# The usual step is judged by this many.
-_SAMPLE_STEPS = 20_000
-# Stamps are clean if this share of their steps lie this near to a whole number of usual steps.
-_CLEAN_SHARE, _CLEAN_DISTANCE = 0.9, 0.25
-# A clock that is coarser than the sampling repeats at least this share of its stamps.
-_COARSE_SHARE = 0.02
-# Rows on each side of a long step whose median lateness tells a gap from one late stamp.
-_WITNESSES = 7
-# Evenness is checked over this many stamps: jitter averages out in them, a change of rate does not.
-_CHECKED_SPAN = 32
-# A rate is rounded no further than this, however rough its stamps.
-_LOOSEST_ROUNDING = 0.005
-# More slots than float64 counts exactly; such a grid is refused whatever its true size.
-_COUNTLESS = 2.0**52
+# A fine grid has this many slots in a usual step. Rounding to it changes a wave of ten rows a
+# period by less than a twentieth.
+_SLOTS_A_STEP = 4
+# It is finer still, to keep apart all but this share of the rows.
+_CROWDED_SHARE = 0.05
+# Times that are whole numbers of their shortest step keep it, if it is at most this much finer.
+_FINER_BUT_EXACT = 4
+# Up to this many rows with one stamp were taken at once. More were taken in turn, and stamped late.
+_MOST_AT_ONCE = 3
 
 
-class Misplaced(Exception):
-    """The stamp at `position` cannot be used."""
-
-    def __init__(self, position: int, problem: str, remedy: str = "correct it") -> None:
-        self.position, self.problem, self.remedy = position, problem, remedy
-
-
-class Grid(NamedTuple):
-    """`step` is in the stamps' unit, and is known to the relative `tolerance`."""
-
-    slots: Integers
-    step: float
-    tolerance: float
-    rows_per_stamp: float
+def fit_grid(times: Floats) -> Grid:
+    """Of finite times that never fall, and are not all the same. Rows may share a slot."""
+    if grid := even_grid(times):
+        return grid
+    distinct, which = np.unique(_spread_repeats(times), return_inverse=True)
+    repeats = (np.diff(times) == 0).any()
+    grid = (even_grid(distinct) if repeats else None) or _fine_grid(distinct)
+    return grid._replace(slots=grid.slots[which])
 
 
-def fit_grid(times: Floats, max_slots: int) -> Grid:
-    """The grid of two or more finite stamps that rise, or fall, from row to row."""
+def _spread_repeats(times: Floats) -> Floats:
+    """The rows of one tick of a coarse or stalled clock, spread over that tick."""
+    ticks, firsts, counts = np.unique(times, return_index=True, return_counts=True)
+    steps, usual_count = np.diff(ticks), np.median(counts)
+    usual = np.median(steps)
+    widths = np.minimum(np.append(steps, usual), usual * np.maximum(counts / usual_count, 1))
+    widths *= (counts > _MOST_AT_ONCE) | (usual_count > 1)
+    turns = np.arange(len(times)) - np.repeat(firsts, counts)
+    return times + turns * np.repeat(widths / counts, counts)
+
+
+def _fine_grid(times: Floats) -> Grid:
     steps = np.diff(times)
-    if (steps < 0).sum() <= (steps > 0).sum():
-        return _fit_rising(times, max_slots)
-    try:
-        grid = _fit_rising(-times, max_slots)
-    except Misplaced as fault:
-        fault.problem = fault.problem.replace("earlier", "later")
-        raise
-    return grid._replace(slots=grid.slots[-1] - grid.slots)
-
-
-def round_rate(rate: float, tolerance: float = 1e-13) -> float:
-    """The rate, or the rate of the interval, with the fewest digits that the stamps allow."""
-    for digits in range(12):
-        candidates = (float(f"{rate:.{digits}e}"), 1 / float(f"{1 / rate:.{digits}e}"))
-        nearest = min(candidates, key=lambda candidate: abs(candidate - rate))
-        if abs(nearest - rate) <= tolerance * rate:
-            # 1 / 2e-9 falls one bit short of 5e8.
-            return candidates[0] if math.isclose(*candidates, rel_tol=1e-15) else nearest
-    return rate
-
-
-def _fit_rising(stamps: Floats, max_slots: int) -> Grid:
-    times = stamps - stamps[0]
-    steps = np.diff(times)
-    if (steps < 0).any():
-        raise Misplaced(
-            int((steps < 0).argmax()) + 1, "is earlier than the row before", "sort the rows"
-        )
-    if not times[-1] > 1e-100:
-        raise Misplaced(1, "repeats the time of every other row")
-    repeats = float(np.mean(steps == 0))
-    coarse = repeats > _COARSE_SHARE and (steps == 0).sum() > 2
-    rows_per_stamp = 1 / (1 - repeats) if coarse else 1.0
-    limits = _gap_thresholds(times, steps, coarse)
-    choices = {int((steps > limit).sum()): limit for limit in limits}.values()
-    placings = [_place(times, steps, steps > limit, rows_per_stamp) for limit in choices]
-    slots, lateness = placings[0]
-    if len(placings) > 1 and _is_evener(placings[1][1], lateness):
-        slots, lateness = placings[1]
-    if slots[-1] >= max_slots:
-        raise Misplaced(
-            int(np.diff(slots).argmax()) + 1,
-            f"follows a gap that stretches {len(times):,} rows over {slots[-1] + 1:,} time steps",
-            "correct it or split the file there",
-        )
-    if not coarse:
-        _check_repeats(lateness, steps)
-    _check_even(lateness, rows_per_stamp)
-    gaps = np.diff(slots) > 1
-    if gaps.sum() > _MOST_GAPS * len(gaps) + 1:
-        raise _uneven(int(gaps.argmax()) + 1)
-    centred = slots - slots.mean()
-    step = float(np.sum(centred * times) / np.sum(centred * centred))
-    scatter = np.ptp(times - step * slots) / 2 + 2 * np.spacing(np.abs(stamps).max())
-    tolerance = scatter / times[-1] + 1e-13
-    if coarse:
-        # The ticks are far apart but their errors average out: this is three standard errors.
-        tolerance *= min(1, 6 / math.sqrt(len(times) / rows_per_stamp))
-    return Grid(slots, step, min(tolerance, _LOOSEST_ROUNDING), rows_per_stamp)
-
-
-def _gap_thresholds(times: Floats, steps: Floats, coarse: bool) -> list[float]:
-    """Steps longer than this may be gaps: a cautious length, then perhaps a bolder one to try."""
-    moving = spread(steps[steps > 0], _SAMPLE_STEPS)
-    short, middle, long = np.quantile(moving, [0.1, 0.5, 0.9], method="nearest")
-    usual = float(np.median(moving[moving <= _GAP_STEPS * short]))
-    multiples = np.minimum(moving, 5 * usual) / usual
-    clean = np.mean(np.abs(multiples - np.rint(multiples)) < _CLEAN_DISTANCE) >= _CLEAN_SHARE
-    if clean and not coarse and _is_rounded(times, steps, usual):
-        return [3 * usual]
-    if coarse:
-        return [_GAP_STEPS * usual if clean else min(1.5 * long, 3 * middle)]
-    if clean:
-        return [_GAP_STEPS * usual, _JITTERED_GAP_STEPS * usual]
-    # Among rough stamps, anything up to half as long again as a long step is ordinary.
-    return [min(1.5 * long, 3 * middle), _JITTERED_GAP_STEPS * middle]
-
-
-def _place(
-    times: Floats, steps: Floats, long: Mask, rows_per_stamp: float
-) -> tuple[Integers, Floats]:
-    """Each row's slot if only the `long` steps may be gaps, and its stamp's lateness in steps."""
-    step = max(_ordinary_step(steps, long, rows_per_stamp > 1), times[-1] / _COUNTLESS)
-    advances = np.ones(len(times), np.int64)
-    advances[0] = 0
-    advances[1:][long] += _missing_rows(times / step, np.flatnonzero(long), rows_per_stamp)
-    slots = np.cumsum(advances)
-    return slots, times / step - slots
-
-
-def _is_evener(bold: Floats, cautious: Floats) -> bool:
-    """Whether the reading with more gaps leaves little jitter, and less drift near and far."""
-    spans = (min(_WITNESSES, len(bold) - 1), len(bold) // 2)
-    drifts = [sum(np.std(x[span:] - x[:-span]) for span in spans) for x in (bold, cautious)]
-    return bool(drifts[0] < drifts[1] and np.std(np.diff(bold)) < _LITTLE_JITTER)
-
-
-def _is_rounded(times: Floats, steps: Floats, usual: float) -> bool:
-    """Whether double steps come from rounding, as 1, 1, 1, 2 ms do at 800 Hz, and are no gaps."""
-    doubles = steps > _GAP_STEPS * usual
-    if doubles.sum() < max(8, len(steps) / 8):
-        return False
-    return bool(np.ptp(times - np.linspace(0, times[-1], len(times))) < 1.5 * usual)
-
-
-def _ordinary_step(steps: Floats, long: Mask, coarse: bool) -> float:
-    if coarse:
-        # Only whole ticks of the clock count: not the first or last, nor those beside a gap.
-        ticks = np.flatnonzero(steps > 0)
-        whole = ~long[ticks[:-1]] & ~long[ticks[1:]]
-        if whole.any():
-            return float(steps[ticks[1:]][whole].sum() / np.diff(ticks)[whole].sum())
-    return float(steps[~long].mean())
-
-
-def _missing_rows(times: Floats, before: Integers, rows_per_stamp: float) -> Integers:
-    """How many rows are missing after each of the rows `before`. `times` are in steps."""
-    lateness = times - np.arange(len(times))
-    reach = np.arange(max(_WITNESSES, round(rows_per_stamp)))
-    firsts, lasts = np.append(0, before + 1), np.append(before, len(times) - 1)
-    earlier = np.maximum(before[:, None] - reach, firsts[:-1, None])
-    later = np.minimum(before[:, None] + 1 + reach, lasts[1:, None])
-    jumps = np.median(lateness[later], axis=1) - np.median(lateness[earlier], axis=1)
-    return np.clip(np.rint(jumps), 0, _COUNTLESS).astype(np.int64)
-
-
-def _check_repeats(lateness: Floats, steps: Floats) -> None:
-    """A repeated stamp is fine if it catches up after a late one, and not if it is an extra row."""
-    repeats = np.flatnonzero(steps == 0)
-    earlier = np.maximum(repeats[:, None] - np.arange(2 * _WITNESSES), 0)
-    extra = lateness[repeats + 1] - np.median(lateness[earlier], axis=1) < -0.75
-    if extra.any():
-        position = int(repeats[extra.argmax()]) + 1
-        raise Misplaced(position, "repeats the time of the row before", "remove one of the two")
-
-
-def _check_even(lateness: Floats, rows_per_stamp: float) -> None:
-    stamps = min(_CHECKED_SPAN, max(len(lateness) / rows_per_stamp / 4, 1))
-    span = min(round(stamps * rows_per_stamp), len(lateness) - 1)
-    drift = np.abs(lateness[span:] - lateness[:-span])
-    allowed = rows_per_stamp * (1 + stamps / _CHECKED_SPAN)
-    irregular = rows_per_stamp == 1 and np.mean(np.abs(np.diff(lateness)) > _IRREGULAR_STEP) > 0.5
-    # A few hiccups are no reason to refuse a long log, unless one is large.
-    drifts = (drift > allowed).sum() > max(len(drift) / 20, min(8, len(drift) / 3))
-    if irregular or drifts or drift.max() > 4 * allowed:
-        start = int(np.argmax(drift >= min(drift.max(), 4 * allowed)))
-        slips = np.abs(np.diff(lateness[start : start + span + 1]))
-        raise _uneven(start + 1 + int(np.argmax(slips > 0.9 * slips.max())))
-
-
-def _uneven(position: int) -> Misplaced:
-    remedy = "resample the table or split it where the rate changes"
-    return Misplaced(position, "is too far off an even time step", remedy)
+    step = float(np.median(steps)) / _SLOTS_A_STEP
+    if len(steps) > 1:
+        step = min(step, float(np.quantile(steps[1:] + steps[:-1], _CROWDED_SHARE)) / 2)
+    step = max(step, float(np.ptp(times)) / COUNTLESS)
+    if _FINER_BUT_EXACT * steps.min() > step:
+        multiples = steps / steps[steps < 1.5 * steps.min()].mean()
+        if np.abs(multiples - np.rint(multiples)).max() < 0.1:
+            return fitted_grid(times, np.append(0, np.rint(multiples).cumsum()).astype(np.int64))
+    step = 1 / round_rate(1 / step, tolerance=0.05)
+    return Grid(np.rint((times - times[0]) / step).astype(np.int64), step, even=False)

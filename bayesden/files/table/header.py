@@ -1,15 +1,16 @@
 """The names and units of the columns, from the rows above the data."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bayesden.errors import BayesdenError
 from bayesden.files.table.cells import Cells
 from bayesden.files.table.heading import mentions_rate
-from bayesden.files.table.kinds import VALUES, Kind, kind_of
+from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
 from bayesden.files.table.layout import COMMENT, Layout
-from bayesden.files.table.units import is_unit
+from bayesden.files.table.spelling import read_number
+from bayesden.files.table.table import Header
+from bayesden.files.table.units import EPOCH_SECONDS, is_unit
 
 # Instruments put up to a screenful of settings between the names and the data.
 _SEARCHED_ROWS = 24
@@ -17,29 +18,13 @@ _SEARCHED_ROWS = 24
 _NO_UNIT = {"sequence", "index", "ts", "rn", "unit", "units", "unitless", "time", "date"}
 
 
-@dataclass(frozen=True)
-class Header:
-    """`row` holds the names. `labels` and `units` have a cell for each column, perhaps empty."""
-
-    row: int | None
-    labels: list[str]
-    units: list[str]
-
-    def names(self) -> list[str]:
-        """Distinct in any letter case: a repeated name gets its position added."""
-        names = [label or f"column {at}" for at, label in enumerate(self.labels, 1)]
-        while len(counts := Counter(map(str.casefold, names))) < len(names):
-            names = [
-                f"{name} {at}" if counts[name.casefold()] > 1 else name
-                for at, name in enumerate(names, 1)
-            ]
-        return names
-
-
 def find_header(cells: Cells, layout: Layout) -> tuple[Header, Layout]:
     """The header, and the layout without its first row if that turns out to be the header."""
+    if cells.labelled:
+        return _header_of_labels(cells, layout), layout
     if _is_numbered_header(cells, layout):
         layout = replace(layout, rows=layout.rows[1:])
+    layout = _without_start_and_rate(cells, layout)
     first = int(layout.rows[0])
     above = range(first - 1, max(first - _SEARCHED_ROWS, 0) - 1, -1)
     candidates = [(row, _labels(cells, row, layout)) for row in above]
@@ -59,6 +44,8 @@ def find_header(cells: Cells, layout: Layout) -> tuple[Header, Layout]:
     if best[1] is None and candidates:
         _check_unsplit_numbers(cells, layout, *candidates[0])
     _, name_row, labels = best
+    if cells.delimiter == " " and (aligned := _aligned_labels(cells, layout, name_row)):
+        name_row, labels = aligned
     width = max([layout.width] + [at + 1 for at, label in enumerate(labels) if label])
     padding = [""] * width
     return Header(name_row, (labels + padding)[:width], (units + padding)[:width]), layout
@@ -77,6 +64,49 @@ def _is_numbered_header(cells: Cells, layout: Layout) -> bool:
     numbers = first[indexed:]
     fractions = len(numbers) > 2 and all(re.search(r"[.,]\d", cell) for cell in second)
     return (indexed or fractions) and numbers == [str(at) for at in range(len(numbers))]
+
+
+def _without_start_and_rate(cells: Cells, layout: Layout) -> Layout:
+    """Wristbands write the time since 1970 in the first row of each column, and the rate next."""
+    top = [set(cells.row(row)) for row in layout.rows[:3]]
+    if layout.rows[0] or len(top) < 3 or len(top[0]) + len(top[1]) > 2:
+        return layout
+    start, rate, first = ((read_number(min(row), ".") or (0,))[0] for row in top)
+    if EPOCH_SECONDS[0] < start < EPOCH_SECONDS[1] and 0 < rate < 1e5 > abs(first):
+        return replace(layout, rows=layout.rows[2:], rate=rate)
+    return layout
+
+
+def _header_of_labels(cells: Cells, layout: Layout) -> Header:
+    """In `left:1.5,right:2.5` each value's name is the cell before it, if that stays the same."""
+    rows = [cells.row(row) for row in spread(layout.rows, _SEARCHED_ROWS)]
+    labels = [""] * layout.width
+    for at in layout.pattern:
+        before = {row[at - 1] for row in rows if 0 < at < len(row)}
+        if len(before) == 1:
+            labels[at] = re.sub(r"^\W+|[\s:=]+$", "", before.pop())
+    return Header(None, labels, [""] * layout.width)
+
+
+def _aligned_labels(
+    cells: Cells, layout: Layout, name_row: int | None
+) -> tuple[int, list[str]] | None:
+    """Names that stand over their columns in comment lines, each perhaps broken over two."""
+    first = int(layout.rows[0])
+    lines = {row: cells.line(row) for row in range(max(first - 2, 0), first)}
+    lines = {row: line for row, line in lines.items() if COMMENT.match(line) and "   " in line}
+    spans = [word.span() for word in re.finditer(r"\S+", cells.line(first))]
+    # A line that names every column needs no help from its alignment.
+    named = set() if name_row is None else set(_labels(cells, name_row, layout))
+    if not lines or len(named - {""}) >= len(spans):
+        return None
+    labels = [""] * len(spans)
+    for line in lines.values():
+        for word in re.finditer(r"(?<=\s)\S+", line):
+            overlaps = [min(end, word.end()) - max(start, word.start()) for start, end in spans]
+            labels[overlaps.index(max(overlaps))] += " " + word[0]
+    labels = [label.strip() for label in labels]
+    return (min(lines), labels) if sum(map(_is_name, labels)) > 1 else None
 
 
 def _labels(cells: Cells, row: int, layout: Layout) -> list[str]:

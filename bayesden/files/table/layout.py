@@ -13,7 +13,7 @@ from itertools import groupby, pairwise, zip_longest
 import numpy as np
 
 from bayesden.arrays import Integers, Mask
-from bayesden.errors import BayesdenError
+from bayesden.errors import NotASeries
 from bayesden.files.table.cells import Cells, trim
 from bayesden.files.table.heading import mentions_rate
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
@@ -33,6 +33,7 @@ _SPOILT_NUMBER = re.compile(
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 240, 40_000, 6
 # A heading may hold a row or two that look like data, but hardly three together.
 _CONVINCING_ROWS = 3
+_SETTINGS_ROWS = 200
 
 
 class _Fit(Enum):
@@ -50,6 +51,7 @@ class Layout:
     rows: Integers
     pattern: dict[int, Kind]
     width: int
+    rate: float | None = None
 
 
 def find_layout(cells: Cells, cut_short: bool) -> Layout:
@@ -68,6 +70,8 @@ def find_layout(cells: Cells, cut_short: bool) -> Layout:
         last -= 1
     if cut_short and last == len(rows) - 1 > first and cells.counts(rows[last]) < block.length:
         last -= 1
+    if block.length == 1:
+        first = min(max(first, block.end_of_settings()), last)
     rows = rows[first : last + 1]
     if block.length == 1:
         rows = _with_blank_samples(rows, blank)
@@ -99,7 +103,7 @@ def _longest_run(sample: list[list[Kind]]) -> list[int]:
     # Headings come first, so the later of two equal runs is the data.
     best = max(reversed(runs), key=values, default=[])
     if not values(best):
-        raise BayesdenError(
+        raise NotASeries(
             "no rows of numbers were found",
             "give audio, or a table with a row for each sample; "
             "an unusual table may need --delimiter or --encoding",
@@ -154,6 +158,17 @@ class _Block:
             else:
                 break
         return edge
+
+    def end_of_settings(self) -> int:
+        """In one column: the position after any settings that have their values under them."""
+        top = range(min(len(self.rows) - 1, _SETTINGS_ROWS))
+        is_word = [self._fit(position) is _Fit.WORDS for position in top]
+        start = next((at for at in top[:-1] if not (is_word[at] or is_word[at + 1])), 0)
+        labels = [self._cells(at)[0] for at in top[:start] if is_word[at]]
+        # Fewer may be a name, a value and a stray word.
+        if len(set(labels)) < _CONVINCING_ROWS and not any(map(mentions_rate, labels)):
+            return 0
+        return start + self._is_parted(start, start + 1)
 
     def is_summary(self, position: int) -> bool:
         return any(_SUMMARY.fullmatch(cell[:80]) for cell in self._cells(position)[:1])

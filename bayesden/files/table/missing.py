@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesden.arrays import Floats, Mask
 from bayesden.errors import BayesdenError
-from bayesden.files.table.reader import Table
+from bayesden.files.table.table import Table, counted
 
 # What loggers and archives write for "no reading". SCPI instruments write 9.9e37 and 9.91e37.
 _FILL_VALUES = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 9.9e37, 9.91e37)
@@ -27,18 +27,23 @@ def readings(
     """
     name = table.names[column]
     values = table.numbers(column) if values is None else values
-    if missing:
-        values = np.where(np.isin(values, missing), np.nan, values)
+    values = np.where(np.isin(values, missing), np.nan, values) if missing else values
     if np.isnan(values).all():
         raise BayesdenError(f"column {name!r} holds no numbers", "choose another", table.name)
     filled = fill_values(values)
     if count := int(filled.sum()):
         warnings.append(
             f"{values[filled][0]:g} in column {name!r} is taken to mean 'no reading' "
-            f"({count:,} cell{'s' * (count > 1)})"
+            f"({counted(count, 'cell')})"
         )
         values = np.where(filled, np.nan, values)
     return values
+
+
+def without_codes(values: Floats, missing: Sequence[float]) -> Floats:
+    """Only the values that are readings."""
+    values = values[~(np.isnan(values) | np.isin(values, missing))]
+    return values[~fill_values(values)]
 
 
 def fill_values(values: Floats) -> Mask:

@@ -13,6 +13,8 @@ Bytes: TypeAlias = NDArray[np.uint8]
 
 # Cells handled at a time: enough to hide Python's overhead, few enough to stay in the cache.
 BATCH_CELLS = 16384
+# By sign.
+_WORDS = np.array([b"", b"inf", b"-inf"], object)
 
 
 class Pieces(NamedTuple):
@@ -32,23 +34,36 @@ def as_bytes(text: bytes | bytearray) -> Bytes:
     return np.frombuffer(text, np.uint8)
 
 
+def number_cells(joined: bytes, numbers: dict[bytes, int]) -> Integers:
+    """For each NUL-separated cell, its number among the distinct ones. New ones join `numbers`."""
+    first, count = joined.partition(b"\0")[0], joined.count(b"\0") + 1
+    if (len(first) + 1) * count == len(joined) + 1 and joined + b"\0" == (first + b"\0") * count:
+        return np.full(count, numbers.setdefault(first, len(numbers)))
+    cells = joined.split(b"\0")
+    for cell in dict.fromkeys(cells):
+        numbers.setdefault(cell, len(numbers))
+    return np.fromiter(map(numbers.__getitem__, cells), np.intp, count)
+
+
 def from_texts(texts: Sequence[bytes]) -> Pieces:
     lengths = np.fromiter(map(len, texts), np.intp, len(texts))
     return Pieces(as_bytes(b"".join(texts)), np.cumsum(lengths) - lengths, lengths)
 
 
-def from_numbers(values: Floats | Integers) -> Pieces:
-    """The shortest text that reads back as each value, in its own precision. NaN is empty."""
-    # orjson formats floats 18 times as fast as repr does.
-    listed = orjson.dumps(values.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
-    pool = as_bytes(listed[1:-1] + b",-inf")
-    ends = np.flatnonzero(pool == ord(","))[: values.size]
-    lengths = np.diff(ends, prepend=-1) - 1
-    starts = ends - lengths
-    odd = np.flatnonzero(~np.isfinite(values))
-    lengths[odd] = np.isinf(values.flat[odd]) * (len("inf") + (values.flat[odd] < 0))
-    starts[odd] = len(pool) - lengths[odd]
-    return Pieces(pool, starts.reshape(values.shape), lengths.reshape(values.shape))
+def spell_numbers(values: Floats | Integers) -> bytes:
+    """`1.5,2` or `1.5,2],[3,4`: the shortest text that reads back as each value. NaN is empty."""
+    # orjson formats floats 18 times as fast as repr does. It writes null for NaN and infinity.
+    listed = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    words = tuple(_WORDS[np.nan_to_num(np.sign(values[~np.isfinite(values)])).astype(int)])
+    listed = listed[values.ndim : -values.ndim]
+    return listed.replace(b"null", b"%b") % words if words else listed
+
+
+def from_numbers(values: Floats) -> Pieces:
+    pool = as_bytes(spell_numbers(values.ravel()) + b",")
+    ends = np.flatnonzero(pool == ord(",")).reshape(values.shape)
+    lengths = np.diff(ends.ravel(), prepend=-1).reshape(values.shape) - 1
+    return Pieces(pool, ends - lengths, lengths)
 
 
 def gather(pieces: Pieces) -> Bytes:

@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
-import orjson
 
 from bayesden.arrays import Floats, Integers
+from bayesden.files.table.pieces import spell_numbers
 
 Column: TypeAlias = Floats | Integers | Sequence[str]
 
@@ -43,7 +43,7 @@ def _row_parts(columns: list[Any]) -> Iterator[list[bytes]]:
     """Each row's text for a column of text, or for neighbouring columns of one number type."""
     for kind, neighbours in groupby(columns, _number_type):
         if kind:
-            yield _number_rows(np.ascontiguousarray(np.array(list(neighbours)).T))
+            yield spell_numbers(np.array(list(neighbours)).T).split(b"],[")
             continue
         for column in neighbours:
             written = {text: text_cell(str(text)) for text in set(column)}
@@ -52,12 +52,3 @@ def _row_parts(columns: list[Any]) -> Iterator[list[bytes]]:
 
 def _number_type(column: Column) -> str:
     return column.dtype.str if isinstance(column, np.ndarray) and column.dtype.kind in "fiu" else ""
-
-
-def _number_rows(values: Floats | Integers) -> list[bytes]:
-    listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
-    if np.isfinite(values).all():
-        return listed.split(b"],[")
-    # JSON has one word for NaN and both infinities.
-    words = [b"" if np.isnan(value) else b"%f" % value for value in values[~np.isfinite(values)]]
-    return (listed.replace(b"null", b"%b") % tuple(words)).split(b"],[")

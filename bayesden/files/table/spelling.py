@@ -5,18 +5,17 @@ import re
 import unicodedata
 from collections import Counter
 from functools import lru_cache
-from itertools import compress, count
 from typing import NamedTuple
 
+import fastnumbers
 import numpy as np
-import orjson
 
 from bayesden.arrays import Floats
 from bayesden.files.table.cells import unquote
 from bayesden.files.table.units import is_unit
 
 _MISSING = re.compile(
-    r"|NA|na|[.?*]|:?[-=–—]+:?"
+    r"|NA|na|MM|[.?*]|:?[-=–—]+:?"
     r"|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none|missing|-?1\.#(?:ind|qnan)0*)"
 )
 _INFINITE = re.compile(r"[+-]?(?i:inf|infinity|∞)")
@@ -37,19 +36,8 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 # Whether a cell is a number turns on where its digits stand, and on a leading zero.
 SHAPE = bytes.maketrans(b"23456789", b"11111111")
-# Longer ones may overflow, which JSON does not allow.
-_JSON_NUMBER = re.compile(rb" *-?(?:0|1[01]{0,99})(?:\.[01]+)?(?:[eE][-+]?[01]{1,2})? *")
-
-
-def _as_json(decimal: str) -> bytes:
-    """Separators become commas and quotes spaces. What has no place in a number becomes `?`."""
-    table = bytearray(b"?" * 256)
-    for old, new in zip(f'0123456789eE+-{decimal}\0 \t\r"', "0123456789eE+-.,    ", strict=True):
-        table[ord(old)] = ord(new)
-    return bytes(table)
-
-
-_AS_JSON = {".": _as_json("."), ",": _as_json(",")}
+# Quotes become padding, and the decimal mark a point. The other mark must not pass for one.
+_PLAIN = {".": bytes.maketrans(b'"', b" "), ",": bytes.maketrans(b'",.', b" .,")}
 
 
 class Spelling(NamedTuple):
@@ -104,58 +92,22 @@ def usual_spelling(cells: list[str], decimal: str) -> Spelling:
 
 
 def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
-    """The values of NUL-separated cells.
-
-    They are parsed as a JSON list, which rounds as `float` does and is several times as fast. A
-    cell that JSON would not take is respelled first.
-    """
-    cells = b"\0" + joined + b"\0"
+    """The values of NUL-separated cells."""
     if spelling.after:
-        cells = cells.replace(spelling.after.encode() + b"\0", b"\0")
-    listed = _without_plus_signs(cells.translate(_AS_JSON[spelling.decimal]))
-    try:
-        numbers = orjson.loads(b"[0" + listed + b"0]")
-    except orjson.JSONDecodeError:
-        numbers = orjson.loads(b"[0" + _respell_odd_cells(listed, joined, spelling) + b"0]")
-    return np.array(numbers[1:-1], np.float64)
-
-
-def _without_plus_signs(listed: bytes) -> bytes:
-    """`+1.5E+3` as ` 1.5E+3`, since many instruments sign every number."""
-    if b"+" not in listed:
-        return listed
-    codes = np.frombuffer(bytearray(listed), np.uint8)
-    at = np.flatnonzero(codes == ord("+"))
-    before, after = codes[at - 1], codes[at + 1]
-    leading = ((before == ord(",")) | (before == ord(" "))) & (after != ord("-"))
-    codes[at[leading]] = ord(" ")
-    return codes.tobytes()
-
-
-def _respell_odd_cells(listed: bytes, joined: bytes, spelling: Spelling) -> bytes:
-    cells, originals = listed.split(b","), joined.split(b"\0")
-    shapes = listed.translate(SHAPE).split(b",")[1:-1]
-    odd = {shape for shape in set(shapes) if not _JSON_NUMBER.fullmatch(shape)}
-    for position in compress(count(), map(odd.__contains__, shapes)):
-        try:
-            # JSON refuses `.5` and `007`, which need none of our patterns.
-            value: float | None = float(cells[position + 1])
-        except ValueError:
-            value = _read_cell(originals[position], spelling)
-        if value is None or math.isinf(value):
-            raise NotANumber(position)
-        cells[position + 1] = orjson.dumps(value)
-    return b",".join(cells)
+        joined = (joined + b"\0").replace(spelling.after.encode() + b"\0", b"\0")[:-1]
+    plain = joined.translate(_PLAIN[spelling.decimal]).split(b"\0")
+    values = fastnumbers.try_array(plain, on_fail=lambda cell: _read_cell(cell, spelling))
+    if np.isinf(values).any():
+        raise NotANumber(int(np.isinf(values).argmax()))
+    return values
 
 
 @lru_cache(maxsize=256)
-def _read_cell(raw: bytes, spelling: Spelling) -> float | None:
-    cell = unquote(raw.decode())
+def _read_cell(plain: bytes, spelling: Spelling) -> float:
+    """A cell with a unit, thousands marks or no value. Infinity if it is none of these."""
+    cell = unquote(plain.translate(_PLAIN[spelling.decimal]).decode())
     if is_missing(cell):
         return math.nan
-    number = read_number(cell, spelling.decimal)
-    if number is None:
-        return None
-    value, found = number
+    value, found = read_number(cell, spelling.decimal) or (math.inf, spelling)
     same_unit = found.after.strip() in ("", spelling.after.strip())
-    return value if same_unit and found.before in ("", spelling.before) else None
+    return value if same_unit and found.before in ("", spelling.before) else math.inf

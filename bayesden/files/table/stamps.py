@@ -12,16 +12,17 @@ import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.files.table.cells import unquote
-from bayesden.files.table.pieces import Bytes, as_bytes
+from bayesden.files.table.pieces import Bytes, as_bytes, number_cells
 from bayesden.files.table.spelling import NotANumber, is_missing
 
 # A value for each row by field: year, month, day, hour, minute, second, fraction, and `shift`, the
 # seconds to add for the zone. `one`, `two` and `three` are the parts of a date whose
-# order the spelling does not tell. Rows with no stamp hold NaN.
+# order the spelling does not tell. `ordinal`, or `week` and `weekday`, may stand for month and day.
+# Rows with no stamp hold NaN.
 Fields: TypeAlias = dict[str, Floats]
 
 _SHAPE = bytes.maketrans(b"123456789", b"000000000")
-_LONGEST_STAMP = 80
+_LONGEST_STAMP = 100
 # English, German, French, Spanish, Italian, Dutch and Portuguese, by how the names begin.
 _MONTHS = (
     "jan jän ene gen", "feb fév fev", "mar mär mrz mrt maa", "apr avr abr", "may mai mag mei",
@@ -34,8 +35,10 @@ _CLOCK = (
     r"(?:\s?(?P<half>[AaPp])\.? ?[Mm]\.?)?"
 )
 _ZONE = (
-    r"(?: ?(?P<zone>Z|[A-Z]{2,3}[TZC]))?"
+    r"(?: ?(?P<zone>[Zz]|[A-Z]{2,3}[TZC]))?"
     r"(?: ?(?P<east>[-+])(?P<zone_hour>00?):?(?P<zone_minute>00)?)?"
+    # Its name, as Java, JavaScript and Go add it, and Go's second clock.
+    r"(?: ?\[[\w/+-]+\]| \([^()]+\)| [A-Z]\w+/[\w/+-]+| [A-Z]{3,5}| [-+]0+)?(?: m=[-+][0.]+)?"
 )
 _WEEKDAY = r"(?:[^\W\d_]{2,10}\.?,? )?"
 _DATES = (
@@ -45,18 +48,20 @@ _DATES = (
     rf"(?P<day>00?)(?:st|nd|rd|th|\.)?[-/ ]?{_NAME}[-/ ,]*(?P<year>00|0000)",
     rf"{_NAME}[-/ ](?P<day>00?)(?:st|nd|rd|th)?[-/ ,]+(?P<year>00|0000)",
     rf"(?P<year>0000)[-/ ]{_NAME}[-/ ](?P<day>00?)",
+    r"(?P<year>0000)-(?P<ordinal>000)",
+    r"(?P<year>0000)-?W(?P<week>00)(?:-?(?P<weekday>0))?",
 )
 _COMPACT_DATE = r"(?P<year>0000)(?P<month>00)(?P<day>00)"
 _SPELLINGS = (
-    *(rf"{_WEEKDAY}{date}(?:(?:[T_:-]|,?\s+(?:at |- )?){_CLOCK}{_ZONE})?" for date in _DATES),
+    *(rf"{_WEEKDAY}{date}(?:(?:[Tt_:-]|,?\s+(?:at |- )?){_CLOCK}{_ZONE})?" for date in _DATES),
     _CLOCK + _ZONE,
     r"(?P<minute>0{1,4}):(?P<second>00)[.,](?P<fraction>0+)",
     r"(?P<year>0000)[-/](?P<month>00)",
     r"(?P<month>00?)/(?P<year>0000)",
     rf"{_NAME}[- ](?P<year>0000)",
-    rf"{_COMPACT_DATE}[T_ -]{_CLOCK}{_ZONE}",
+    rf"{_COMPACT_DATE}[Tt_ -]{_CLOCK}{_ZONE}",
     *(
-        rf"{date}[T_ -](?P<hour>00)[-_.]?(?P<minute>00)(?:[-_.]?(?P<second>00)"
+        rf"{date}[Tt_ -](?P<hour>00)[-_.]?(?P<minute>00)(?:[-_.]?(?P<second>00)"
         rf"(?:[.,_](?P<fraction>0+))?)?{_ZONE}"
         for date in (_COMPACT_DATE, _DATES[0])
     ),
@@ -64,7 +69,7 @@ _SPELLINGS = (
     rf"(?P<days>0+) days?,? {_CLOCK}",
 )
 # Every spelling above has one of these.
-_TELLTALE = re.compile(r"0[-/:T_年]0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
+_TELLTALE = re.compile(r"0[-/:TtW_年]W?0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
 _SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
 
 
@@ -74,13 +79,12 @@ def is_stamp(cell: str) -> bool:
 
 def read_stamps(joined: bytes) -> Fields:
     """The fields of NUL-separated cells."""
-    shapes = joined.translate(_SHAPE).split(b"\0")
-    numbered = {shape: number for number, shape in enumerate(dict.fromkeys(shapes))}
-    shape_numbers = np.fromiter(map(numbered.__getitem__, shapes), np.intp, len(shapes))
+    shapes: dict[bytes, int] = {}
+    shape_numbers = number_cells(joined.translate(_SHAPE), shapes)
     codes = as_bytes(b"\0" + joined)
     starts = np.flatnonzero(codes == 0) + 1
     fields: Fields = {}
-    for raw_shape, number in numbered.items():
+    for raw_shape, number in shapes.items():
         rows = np.flatnonzero(shape_numbers == number)
         shape = unquote(raw_shape.decode())
         if is_missing(shape):
@@ -92,7 +96,7 @@ def read_stamps(joined: bytes) -> Fields:
         digits = codes[first + np.arange(len(shape.encode()))[:, None]] - np.uint8(ord("0"))
         for field, values in _read_shape(match, digits).items():
             if field not in fields:
-                fields[field] = np.full(len(shapes), np.nan)
+                fields[field] = np.full(len(starts), np.nan)
             fields[field][rows] = values
     return fields
 

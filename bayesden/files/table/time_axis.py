@@ -1,62 +1,79 @@
-"""A table's rows on an even time grid."""
+"""The column that a table's rows run along, and their places by it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
-from bayesden.files.table.choice import is_identifier
 from bayesden.files.table.clock import Clock, read_clock
-from bayesden.files.table.grid import Grid, Misplaced, fit_grid
-from bayesden.files.table.kinds import Kind
-from bayesden.files.table.reader import ReadColumns, Table
-from bayesden.files.table.time_column import Group, even_groups, time_groups
+from bayesden.files.table.placing import Placing, in_stretches, place_in_time, place_in_turn
+from bayesden.files.table.table import ReadColumns, Table
+from bayesden.files.table.time_column import Group, axis_groups, time_groups, unread_times
 
-# Gaps may stretch a table to this many times its cells, or to this many cells if that is more.
-MAX_STRETCH, FREE_CELLS = 20, 4_000_000
-NO_SLOT = -1
+# However few its rows, an even grid may keep gaps that stretch it to this many cells.
+FREE_CELLS = 4_000_000
+# An axis bends smoothly if this share of its steps are within this factor of the one before.
+_SMOOTH_SHARE, _SMOOTH_FACTOR = 0.95, 1.35
 
 
-@dataclass
-class TimeAxis:
-    """`slots` has each row's place on the grid, by the clock and grid in `timing`.
+class Timing(NamedTuple):
+    """`placing` is of the `rows` that have a place, which are counted among the table's."""
 
-    `columns` are all those that tell the time, used or not.
+    rows: Integers
+    placing: Placing
+    clock: Clock | None = None
+
+
+class Clocks:
+    """The table's clocks from the likeliest down, each read when it is needed.
+
+    They are the `chosen` column, or else any but those to `exclude`. `columns` are all that tell
+    the time, used or not.
     """
 
-    slots: Integers
-    columns: set[int] = field(default_factory=set)
-    timing: tuple[Clock, Grid] | None = None
-    warnings: list[str] = field(default_factory=list)
+    def __init__(
+        self, table: Table, numbers: ReadColumns, chosen: int | None, exclude: Sequence[int]
+    ) -> None:
+        def free(groups: list[Group]) -> list[Group]:
+            return [group for group in groups if not set(group) & set(exclude)]
 
+        self._table, self._numbers = table, numbers
+        groups = free(time_groups(table, numbers))
+        self.columns = set(chain(*groups))
+        self.errors: list[BayesdenError] = []
+        self._read: list[Clock] = []
+        if chosen is not None:
+            groups = [group for group in groups if chosen in group] or [(chosen,)]
+        self._unread = self._reading(
+            groups if chosen is not None else groups + free(unread_times(table)), True
+        )
+        self.first = next(iter(self), None)
+        if not self.first and not self.errors and chosen is None:
+            groups = free(axis_groups(table, numbers))
+            self._unread = self._reading(groups, named=False)
+            self.first = next(iter(self), None)
+        self.columns.update(*groups)
 
-def find_time_axis(
-    table: Table, numbers: ReadColumns, signals: list[int], chosen: int | None, insist: bool
-) -> TimeAxis:
-    """Place the rows by the `chosen` column, or by the best that is none of the user's `signals`.
+    def __iter__(self) -> Iterator[Clock]:
+        yield from self._read
+        for clock in self._unread:
+            self._read.append(clock)
+            yield clock
 
-    Unless we `insist`, time that fits no grid is set aside with a warning.
-    """
-
-    def free(groups: list[Group]) -> list[Group]:
-        return [group for group in groups if not set(group) & set(signals)]
-
-    axis = TimeAxis(np.arange(table.row_count))
-    groups = free(time_groups(table, numbers))
-    axis.columns.update(*groups)
-    if chosen is not None:
-        groups = [group for group in groups if chosen in group] or [(chosen,)]
-    try:
-        _use_best_clock(table, axis, groups, numbers, named=True)
-        if not axis.timing and chosen is None:
-            _use_best_clock(table, axis, free(even_groups(table, numbers)), numbers, named=False)
-    except BayesdenError as error:
-        if insist:
-            raise
-        axis.warnings.append(f"{error.problem}; the rows are taken as evenly spaced")
-    return axis
+    def _reading(self, groups: list[Group], named: bool) -> Iterator[Clock]:
+        for group in groups:
+            try:
+                clock = read_clock(self._table, group, self._numbers, named)
+            except BayesdenError as error:
+                self.errors.append(error)
+                continue
+            known = clock.values[~np.isnan(clock.values)]
+            # The day of the recording, on one row or on all, is a label.
+            if (known != known[:1]).any():
+                yield clock
 
 
 def find_clock(
@@ -70,67 +87,54 @@ def find_clock(
     groups = [group for group in time_groups(table, numbers) if not set(group) & set(exclude)]
     if column is not None:
         groups = [group for group in groups if column in group] or [(column,)]
-    for group in groups:
-        try:
-            return read_clock(table, group, numbers, named=True)
-        except Misplaced as fault:
-            raise table.cell_error(fault.position, group[-1], fault.problem, fault.remedy) from None
-    return None
+    return read_clock(table, groups[0], numbers, named=True) if groups else None
 
 
-def _use_best_clock(
-    table: Table, axis: TimeAxis, groups: list[Group], numbers: ReadColumns, named: bool
-) -> None:
-    """The first clock with a known unit and a stamp for each row, or else the nearest to that."""
-    axis.columns.update(*groups)
-    found, errors = [], []
-    for group in groups:
-        try:
-            clock = read_clock(table, group, numbers, named)
-            # The day of the recording, on every row, is a label.
-            if not (clock.values == clock.values[0]).all():
-                found.append((clock, *_place_rows(table, clock)))
-        except Misplaced as fault:
-            remedy = f"{fault.remedy}, or give --rate to take the rows as evenly spaced"
-            errors.append(table.cell_error(fault.position, group[-1], fault.problem, remedy))
-        if found and found[-1][0].unit and found[-1][1].rows_per_stamp == 1:
+def place_rows(table: Table, clocks: Clocks, groups: Integers) -> Timing:
+    """By the first even clock with a known unit and a stamp for each row, or the next best."""
+    found: list[tuple[tuple[float, ...], Timing]] = []
+    for clock in clocks:
+        timing = _place(table, clock, groups)
+        grid, timed = timing.placing.grid, bool(timing.clock and timing.clock.timed)
+        uneven = not grid or not grid.even or timing.placing.restarts > 0
+        faults = (not timed, uneven, not clock.unit, grid.rows_per_stamp > 1 if grid else True)
+        found.append((faults, timing))
+        if not any(faults):
             break
     if found:
-        clock, grid, axis.slots = min(
-            found, key=lambda x: (not x[0].timed, not x[0].unit, x[1].rows_per_stamp)
-        )
-        axis.timing = clock, grid
-    elif errors:
-        raise errors[0]
+        return min(found, key=lambda candidate: candidate[0])[1]
+    return Timing(np.arange(table.row_count), place_in_turn(groups))
 
 
-def _place_rows(table: Table, clock: Clock) -> tuple[Grid, Integers]:
-    stamped = np.flatnonzero(~np.isnan(clock.values))
-    if len(stamped) < 2:
-        raise Misplaced(int(np.isnan(clock.values).argmax()), "is no time", "fill the times in")
-    rows, times = _with_unstamped_rows(table, clock, stamped)
-    max_slots = max(MAX_STRETCH * len(rows), FREE_CELLS // len(table.layout.pattern))
-    try:
-        grid = fit_grid(times, max_slots)
-    except Misplaced as fault:
-        fault.position = int(rows[fault.position])
-        raise
-    if grid.rows_per_stamp > 1:
-        _check_one_series(table, rows[1:][times[1:] == times[:-1]])
-    slots = np.full(table.row_count, NO_SLOT)
-    slots[rows] = grid.slots
-    return grid, slots
+def without_times(timing: Timing, groups: Integers) -> Timing:
+    """The same rows in the order of their times, but evenly spaced."""
+    lanes = groups[timing.rows]
+    return Timing(timing.rows, place_in_turn(lanes, np.lexsort((timing.placing.slots, lanes))))
 
 
-def _with_unstamped_rows(table: Table, clock: Clock, stamped: Integers) -> tuple[Integers, Floats]:
+def _place(table: Table, clock: Clock, groups: Integers) -> Timing:
+    rows, times = _with_unstamped_rows(table, clock)
+    placing = place_in_time(times, groups[rows], FREE_CELLS // len(table.value_columns()))
+    timing = Timing(rows, placing, clock)
+    if clock.named or not placing.grid or placing.grid.even:
+        return timing
+    # A spectrometer's pixels or a logarithmic sweep: the rows themselves are the natural grid.
+    clock = clock._replace(timed=False)
+    steps = np.diff(times[in_stretches(times, groups[rows])[0]])
+    smooth = (steps[1:] < _SMOOTH_FACTOR * steps[:-1]) & (steps[:-1] < _SMOOTH_FACTOR * steps[1:])
+    if len(smooth) and smooth.mean() >= _SMOOTH_SHARE:
+        timing = without_times(timing, groups)
+    return timing._replace(clock=clock)
+
+
+def _with_unstamped_rows(table: Table, clock: Clock) -> tuple[Integers, Floats]:
     """The rows that have a time, or values and a place between their neighbours; and the times."""
-    if len(stamped) == table.row_count:
+    used = ~np.isnan(clock.values)
+    stamped, bare = np.flatnonzero(used), np.flatnonzero(~used)
+    if not len(bare):
         return stamped, clock.values
-    used = np.zeros(table.row_count, bool)
-    used[stamped] = True
-    bare = np.flatnonzero(~used)
-    for at in set(table.layout.pattern) - set(clock.columns):
-        used[bare] |= np.array(table.cells.texts(table.rows[bare], at), object) != ""
+    for at in set(table.value_columns()) - set(clock.columns):
+        used[bare] |= np.array(table.texts(at, bare), object) != ""
     # A first or last row with no time is as likely a count or a total, unless many go without.
     if 2 * len(stamped) > used.sum():
         used[: stamped[0]] = used[stamped[-1] + 1 :] = False
@@ -140,19 +144,3 @@ def _with_unstamped_rows(table: Table, clock: Clock, stamped: Integers) -> tuple
     beyond = everywhere - np.clip(everywhere, known[0], known[-1])
     step = np.median(np.diff(times) / np.diff(known))
     return rows, np.interp(everywhere, known, times) + beyond * step
-
-
-def _check_one_series(table: Table, repeats: Integers) -> None:
-    """Rows that share a time are successive samples, unless a label says whose each one is."""
-    repeats = repeats[:100]
-    for at in range(len(table.names)):
-        if table.kind(at) is Kind.TEXT or is_identifier(table.header.labels[at]):
-            labels = table.cells.texts(table.rows[repeats], at)
-            before = table.cells.texts(table.rows[repeats - 1], at)
-            changes = sum(one != other for one, other in zip(labels, before, strict=True))
-            if 2 * changes > len(repeats) >= 2 * len(set(labels)):
-                raise Misplaced(
-                    int(repeats[0]),
-                    f"repeats for each {table.names[at]!r}, so the rows mix several series",
-                    "give each series a column of its own",
-                )

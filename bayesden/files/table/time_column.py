@@ -1,4 +1,4 @@
-"""Which columns tell the time."""
+"""Which columns tell the time, or are an axis of another kind."""
 
 import re
 from typing import TypeAlias
@@ -7,9 +7,9 @@ import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.files.table.kinds import Kind
-from bayesden.files.table.reader import ReadColumns, Table
 from bayesden.files.table.spelling import read_number
 from bayesden.files.table.stamps import is_stamp, read_stamps
+from bayesden.files.table.table import ReadColumns, Table
 from bayesden.files.table.units import is_unit, seconds_in, split_unit, words
 
 # Columns that tell one time between them, such as a date and a time of day.
@@ -23,6 +23,12 @@ _TIME = re.compile(
 # One with such a word in its name is the time if it also runs one way.
 _TIMELIKE = re.compile(
     r".*time.*|.*zeit.*|date|datum|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd"
+)
+# What a spectrum, a profile or a sweep runs along, by a word of its name or by its unit.
+_AXIS = re.compile(
+    r"wave ?(?:length|number)s?|wl|lambda|λ|wellenlänge|wellenzahl|shift|freq|frequency|frequenz"
+    r"|energy|theta|θ|angle|mz|m z|mass|depth|tiefe|altitude|height|distance|position|offset"
+    r"|range|pres|pressure|potential|pixel|nm|å|angstroms?|k?ev|cm|[kmgt]?hz|dbar"
 )
 _CALENDAR_COLUMNS = {
     "year": "year yr yyyy yy jahr",
@@ -38,17 +44,21 @@ _ONE_WAY_SHARE = 0.9
 _EVEN_SHARE = 0.7
 # Stamps jitter, but a column with a name of its own may be a rising signal, and must be exact.
 _UNNAMED_JITTER, _NAMED_JITTER = 0.35, 0.02
+# Fewer rows than this may all rise by chance.
+RISING_ROWS = 12
+# A sweep may go there and back this many times.
+_MOST_REVERSALS = 3
 
 
 def time_groups(table: Table, numbers: ReadColumns) -> list[Group]:
     """The columns that their names or contents mark as time, from the likeliest down."""
     numeric = table.numeric_columns()
-    stamped = [at for at in range(len(table.names)) if table.kind(at) is Kind.STAMP]
+    stamped = table.columns_of(Kind.STAMP)
     alone = len(numeric + stamped) == 1
     parts = calendar_columns(table, numeric)
     named = [at for at in numeric if _is_named_time(table, at, numbers, alone)]
     fields = {at: _typical_fields(table, at) for at in stamped}
-    dates = [at for at in stamped if "minute" not in fields[at]]
+    dates = [at for at in stamped if "minute" not in fields[at] or _at_midnight(table, at)]
     dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
     clocks: list[Group] = [(at,) for at in stamped if not fields[at] & {"year", "one"}]
     clocks += [tuple(parts.values())] if "hour" in parts else []
@@ -62,23 +72,48 @@ def time_groups(table: Table, numbers: ReadColumns) -> list[Group]:
     return [joined, *singles] if joined else singles
 
 
-def even_groups(table: Table, numbers: ReadColumns) -> list[Group]:
-    """Columns that run in even steps, whatever their names: leading ones, or any with no name."""
-    numeric = table.numeric_columns()
+def unread_times(table: Table) -> list[Group]:
+    """Columns that are named as the time, and hold digits in no spelling that we know."""
+    named = (at for at in table.columns_of(Kind.TEXT) if _TIME.fullmatch(bare_name(table, at)))
+    return [(at,) for at in named if len(set(re.findall(r"\d+", " ".join(table.sample(at))))) > 1]
+
+
+def axis_groups(table: Table, numbers: ReadColumns) -> list[Group]:
+    """Columns that run in even steps, or one way if they lead or are named as an axis."""
+    numeric = sorted(table.numeric_columns(), key=lambda at: at not in table.index_columns)
     found: list[Group] = []
+    leads = True
     for at in numeric:
-        jitter = _UNNAMED_JITTER if is_anonymous(table, at) else _NAMED_JITTER
-        if _may_run_one_way(table, at) and _is_even(numbers[at], jitter):
-            found.append((at,))
-        elif table.header.row is not None:
-            break
+        anonymous, named = is_anonymous(table, at), measures_axis(table, at)
+        if named:
+            is_axis = _is_sweep(numbers[at], leads)
+        elif (leads or not table.header.labels[at]) and _may_run_one_way(table, at):
+            is_axis = _is_even(numbers[at], _UNNAMED_JITTER if anonymous else _NAMED_JITTER)
+            is_axis |= leads and anonymous and not found and runs_one_way(numbers[at])
+        else:
+            is_axis = False
+        # A second measure that runs one way may be the signal.
+        found += [(at,)] if is_axis and (leads or not named or not found) else []
+        leads &= is_axis
     # Something must remain to be denoised.
     return found[: len(numeric) - 1]
 
 
+def measures_axis(table: Table, column: int) -> bool:
+    name = words(table.header.labels[column])
+    return any(map(_AXIS.fullmatch, [*name, " ".join(name), *words(table.unit(column))[:1]]))
+
+
+def runs_one_way(values: Floats) -> bool:
+    """Whether every step rises, or every step falls."""
+    steps = _steps(values)
+    return len(steps) >= RISING_ROWS and bool((steps > 0).all() or (steps < 0).all())
+
+
 def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
     """Those of `columns` named year, month and so on down, or else hour and so on down."""
-    names = {table.header.labels[at].casefold(): at for at in reversed(columns)}
+    rows = (table.header.units, table.header.labels)
+    names = {row[at].casefold(): at for row in rows for at in reversed(columns)}
     found = {
         field: names[name]
         for field, spellings in _CALENDAR_COLUMNS.items()
@@ -117,6 +152,11 @@ def _typical_fields(table: Table, column: int) -> set[str]:
     return set(read_stamps(max(filter(is_stamp, table.sample(column)), key=len).encode()))
 
 
+def _at_midnight(table: Table, column: int) -> bool:
+    """Whether the stamps are dates, to which a spreadsheet has added 00:00:00."""
+    return all(re.search(r"[ T]00?:00(?::00(?:\.0+)?)?$", cell) for cell in table.sample(column))
+
+
 def _is_named_time(table: Table, column: int, numbers: ReadColumns, alone: bool) -> bool:
     name, unit = bare_name(table, column), table.unit(column)
     timelike = any(_TIMELIKE.fullmatch(word) for word in words(f"{name} {unit}"))
@@ -124,18 +164,32 @@ def _is_named_time(table: Table, column: int, numbers: ReadColumns, alone: bool)
         return False
     if _TIME.fullmatch(name):
         return True
-    steps = _steps(numbers[column])
-    forward, back = (steps > 0).sum(), (steps < 0).sum()
-    if alone or not max(forward, back) >= _ONE_WAY_SHARE * (forward + back) > 0:
+    if alone or not _mostly_one_way(numbers[column]):
         return False
     # T is more often a temperature, which may well rise throughout, but not in even steps.
     return table.header.labels[column] != "T" or _is_even(numbers[column], _NAMED_JITTER)
 
 
+def _mostly_one_way(values: Floats) -> bool:
+    steps = _steps(values)
+    forward, back = (steps > 0).sum(), (steps < 0).sum()
+    return bool(max(forward, back) >= _ONE_WAY_SHARE * (forward + back) > 0)
+
+
+def _is_sweep(values: Floats, leads: bool) -> bool:
+    signs = np.sign(_steps(values))
+    signs = signs[signs != 0]
+    turns_seldom = leads and int(np.count_nonzero(np.diff(signs))) <= _MOST_REVERSALS
+    long_enough = len(signs) >= RISING_ROWS
+    return (long_enough and (turns_seldom or _mostly_one_way(values))) or _is_even(
+        values, _NAMED_JITTER
+    )
+
+
 def _may_run_one_way(table: Table, column: int) -> bool:
     """Judged by a few cells, so that a column which the user left out need not be read."""
-    decimal = table.spelling(column).decimal
-    values = [number[0] for cell in table.sample(column) if (number := read_number(cell, decimal))]
+    read = (read_number(cell, ".") or read_number(cell, ",") for cell in table.sample(column))
+    values = [number[0] for number in read if number]
     return values in (sorted(values), sorted(values, reverse=True))
 
 

@@ -7,6 +7,8 @@ from functools import lru_cache
 DAY = 86400.0
 # The Julian year, as in decimal years of astronomy and climate records.
 YEAR = 365.25 * DAY
+# Seconds since 1970 from 1985 to 2100. Smaller numbers are as likely a device's time since boot.
+EPOCH_SECONDS = (4.7e8, 4.1e9)
 
 _TIME_UNITS = {
     1e-12: "ps picosecond",

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesden.files.table.reader import read_table
 from bayesden.files.table.signals import find_signals
+from bayesden.recipe import Recipe
 
 ROWS = 60
 A, B = np.random.default_rng(1).normal([[0], [20]], 3, (2, ROWS)).round(4)
@@ -34,10 +35,14 @@ def table_of(text, **options):
 
 
 def signals_of(text, **options):
-    return find_signals(table_of(text), **options)
+    return find_signals(table_of(text), Recipe.of(options))
 
 
 def written(signals, values, deviation=None):
     file = io.BytesIO()
     signals.write(file, values, deviation)
     return file.getvalue()
+
+
+def slots_of(signals):
+    return signals.timing.placing.slots

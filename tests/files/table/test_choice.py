@@ -34,12 +34,24 @@ STEPS = np.arange(ROWS)
         ("gain", 7 + 0 * STEPS, False),
         ("site", ["north"] * ROWS, False),
         ("spare", [""] * ROWS, False),
+        ("day_of_year", 100 + STEPS // 7, False),
+        ("decimal year", 2020 + STEPS / 12, False),
+        ("ndays", 20 + abs(COUNTS) % 11, False),
+        ("degree days", abs(COUNTS), True),
+        ("a_err", abs(A), False),
+        ("sd (mV)", np.r_[-9.99, abs(A[1:])], False),
+        ("tracking error", A, True),
+        ("user", abs(COUNTS) % 3 + 100, False),
+        ("http", np.array([200, 200, 404, 200, 500])[abs(COUNTS) % 5], False),
+        ("sensor", np.rint(512 + A / 4), True),
+        ("depth (m)", np.cumsum(abs(A)), False),
+        ("depth (m)", STEPS + A, True),
         ("uptime_ms", 20 * STEPS, False),
     ],
 )
 def test_signals_are_told_from_labels(name, values, is_signal):
     signals = signals_of(f"time,a,{name}\n" + body("{t},{a},{n}", n=values))
-    assert signals.names == ["a", name][: 1 + is_signal]
+    assert [column.at for column in signals.columns] == [1, 2][: 1 + is_signal]
 
 
 def test_a_column_that_is_seldom_filled_is_still_a_signal():

@@ -78,6 +78,10 @@ SAME_TABLE = {
     "labels and a total": "site,time,a,b\n" + body("north,{t},{a},{b}") + "Total,,3.5,4.5\n",
     "remarks after some rows": CLEAN.replace("\n0.50", ",door opened\n0.50"),
     "time last": "a,b,time\n" + body("{a},{b},{t}"),
+    "labelled": body("time:{t},a:{a},b:{b}"),
+    "labelled with spaces": "Sensor ready\r\n" + body("time: {t}  a: {a}\tb: {b} ", "\r\n"),
+    "labelled with units": body("time={t}s; a={a}mV; b={b}°C"),
+    "labelled after a stamp": body("12:00:{t:06.3f} -> a:{a} b:{b}"),
     "utf-8 mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
@@ -99,6 +103,15 @@ NAMED_OTHERWISE = {
     "two-line names": ('time,"a\n(V)",b\n' + body(), ["a (V)", "b"]),
     "labels in the margin": (
         "Name,t,a,b\nSize,60,60,60\nGain,1,1,1\nOffset,0,0,0\n" + body(",{t},{a},{b}"),
+        ["a", "b"],
+    ),
+    "two comment lines": (
+        "#  decimal     left    right\n#     time      arm      arm\n"
+        + body("{t:10.2f} {a:8} {b:8}"),
+        ["left arm", "right arm"],
+    ),
+    "names and units in comments": (
+        "#t   a    b\n#s   mV   degC\n" + body("{t} {a} {b}"),
         ["a", "b"],
     ),
     "formulas": ("time,=1+1,$x$\n" + body(), ["=1+1", "$x$"]),
@@ -123,8 +136,11 @@ def test_reads_the_clean_numbers_and_writes_in_the_same_form(case):
     np.testing.assert_array_equal(signals.samples, [A, B])
     assert written(signals, signals.samples) == (text if isinstance(text, bytes) else text.encode())
 
-    again = signals_of(written(signals, signals.samples / 3, np.abs(signals.samples) / 7))
-    np.testing.assert_array_equal(again.samples, [A / 3, B / 3, abs(A) / 7, abs(B) / 7])
+    new = written(signals, signals.samples / 3, np.abs(signals.samples) / 7)
+    np.testing.assert_array_equal(signals_of(new).samples[:2], [A / 3, B / 3])
+    table = table_of(new)
+    added = [table.numbers(at) for at in table.numeric_columns()[-2:]]
+    np.testing.assert_array_equal(added, [abs(A) / 7, abs(B) / 7])
 
 
 @pytest.mark.parametrize("number", [2, 3, 4, 30, ROWS, ROWS + 1])
@@ -162,6 +178,26 @@ def test_blank_line_in_one_column_is_an_empty_cell():
 @pytest.mark.parametrize("text", ["0,1,2\n" + body(), ",0,1,2\n" + body("{i},{t},{a},{b}")])
 def test_default_names_of_a_data_frame_are_no_data(text):
     np.testing.assert_array_equal(signals_of(text).samples, [A, B])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "Name,Sam\nRecorded Date,2024-01-05 10:00:00 +0100\nSymptoms,\nSoftware Version,1.90\n"
+        'Device,"Watch5,4"\nSample Rate,50 hertz\n\n\nLead,Lead I\nUnit,µV\n\n',
+        "Gain,4\nSample rate,50\nOffset,0.5\n",
+        "Gain\t4\nSample rate\t50\nPoints\t60\nData\n",
+        "Gain: 4\nSample rate: 50\nPoints: 60\n",
+        "gain=4\nfs=50\n",
+        "Gain\n4\nSample rate\n50\nData\n",
+        "Sample rate\n50\nPoints\n60\n\n",
+        "1709632800.000000\n50.000000\n",
+    ],
+)
+def test_settings_above_one_column(settings):
+    signals = signals_of(settings + body("{a}"))
+    assert signals.rate == 50
+    np.testing.assert_array_equal(signals.samples, [A])
 
 
 def test_double_spacing_is_not_empty_cells():

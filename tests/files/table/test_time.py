@@ -1,12 +1,12 @@
 """Time columns, headings and --rate give the right rate and the right place for each row."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
 from bayesden.errors import BayesdenError
-from tests.files.table.samples import CLEAN, ROWS, TIME, A, body, signals_of, written
+from tests.files.table.samples import CLEAN, ROWS, TIME, A, body, signals_of, slots_of, written
 
 START = datetime(2024, 2, 28, 23, 59, 30)
 DAY = 86400
@@ -41,6 +41,9 @@ def stamps(spelling, step, count=ROWS, start=START):
         ("time", 1_700_000_000_000_000_000, 10_000_000, 100),
         ("date", 45000, 1, 1 / DAY),
         ("timestamp", 45000, 1 / 1440, 1 / 60),
+        ("time", 45000, 1, 1 / DAY),
+        ("time", 45000.25, 1 / 6, 6 / DAY),
+        ("time", 45000, 0.01, 100),
         ("x", 0, 0.001, 1000),
     ],
 )
@@ -57,6 +60,13 @@ def test_units_of_numeric_time(name, first, step, rate):
         ("%Y-%m-%d %H:%M:%S+05:30", 1),
         ("%Y-%m-%d %H:%M:%S UTC", 1),
         ('"%Y-%m-%d %H:%M:%S,%f"', 0.5),
+        ("%Y-%m-%dt%H:%M:%Sz", 10),
+        ("%Y-%jT%H:%M:%S", 10),
+        ("%G-W%V-%uT%H:%M:%S", 10),
+        ("%Y-%m-%dT%H:%M:%S+01:00[Europe/Paris]", 10),
+        ("%Y-%m-%d %H:%M:%S America/New_York", 10),
+        ("%Y-%m-%d %H:%M:%S.%f +0100 CET m=+12.000123", 0.5),
+        ("%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)", 10),
         ("%Y/%m/%d %H:%M", 600),
         ("%Y-%m-%d_%H-%M-%S", 2),
         ("%d.%m.%Y %H:%M:%S", 1),
@@ -92,6 +102,7 @@ def test_dates_and_clock_times(spelling, step, order):
     [
         ("Date,Time", "%d.%m.%Y,%H:%M:%S", 7200),
         ("Time,Date", "%H:%M,%m/%d/%Y", 7200),
+        ("date,time", "%Y-%m-%d 00:00:00,%H:%M", 7200),
         ("date,time", "%Y%m%d,%H:%M", 7200),
         ("Year,Month,Day,Hour", "%Y,%m,%d,%H", 3600),
         ("Date,Hour", "%Y-%m-%d,%H", 3600),
@@ -131,7 +142,7 @@ def test_day_and_month_are_not_guessed():
 def test_the_order_that_only_continuity_settles_is_stated():
     signals = signals_of(timed(stamps("%d/%m/%Y %H:%M", 3600, start=datetime(2024, 1, 1))))
     assert signals.samples.shape == (1, ROWS)
-    assert "day first" in signals.notes[0]
+    assert "day first" in signals.notes[1]
 
 
 @pytest.mark.parametrize("rate", [3, 128, 256, 360, 450, 490, 700, 800, 1500, 12_000, 44_100])
@@ -158,14 +169,14 @@ def test_rows_missing_at_random(share, rng):
     kept = np.flatnonzero(np.r_[True, rng.random(2000) > share])
     signals = signals_of(timed(kept / 1000))
     assert signals.rate == 1000
-    np.testing.assert_array_equal(signals.slots, kept)
+    np.testing.assert_array_equal(slots_of(signals), kept)
 
 
 def test_single_rows_dropped_under_jitter(rng):
     kept = np.flatnonzero(np.r_[True, rng.random(3000) > 0.05])
     signals = signals_of(timed((kept + rng.uniform(-0.2, 0.2, len(kept))) / 100))
     assert signals.rate == 100
-    np.testing.assert_array_equal(signals.slots, kept)
+    np.testing.assert_array_equal(slots_of(signals), kept)
 
 
 def test_a_late_stamp_is_no_gap():
@@ -178,7 +189,7 @@ def test_a_clock_coarser_than_the_sampling():
     kept = np.r_[3:400, 450:996]
     signals = signals_of(timed(f"12:{at // 600:02}:{at // 10 % 60:02}" for at in kept))
     assert signals.rate == 10
-    np.testing.assert_array_equal(signals.slots, kept - 3)
+    np.testing.assert_array_equal(slots_of(signals), kept - 3)
 
 
 def test_the_finest_of_several_clocks_is_used_and_none_is_a_signal():
@@ -203,19 +214,14 @@ def test_a_total_without_a_time_is_left_alone():
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (np.r_[0:30, 0:30], "row 32, .* is earlier than the row before"),
-        (np.r_[0:30, 29:59], "row 32, .* repeats the time"),
-        (np.r_[0:59, 10**12], "row 61, .* follows a gap"),
         (np.r_[0:59, 1e300], "row 61, .* too large"),
-        (np.r_[0:300, 300:700:1.4], r"row \d+, .* off an even time step"),
-        (np.random.default_rng(3).exponential(size=400).cumsum(), "off an even time step"),
-        (np.random.default_rng(3).integers(1, 9, 400).cumsum(), "off an even time step"),
+        ([f"{at} past 12" for at in range(9)], "row 2, .* not a date or a time"),
         (["2023-02-27", "2023-02-28", "2023-02-29"], "row 4, .* not a possible date"),
         (["13/01/2023", "14/01/2023", "01/15/2023"], "row 4, .* no order of day and month"),
         (["2023-02-27", "2023-02-28", "soon", "2023-03-02"], "row 4, .* not a date or a time"),
     ],
 )
-def test_time_that_fits_no_grid_is_refused_unless_the_rate_is_given(times, message):
+def test_time_that_cannot_be_read_is_refused_unless_the_rate_is_given(times, message):
     with pytest.raises(BayesdenError, match=message):
         signals_of(timed(times))
     signals = signals_of(timed(times), rate=5)
@@ -223,10 +229,21 @@ def test_time_that_fits_no_grid_is_refused_unless_the_rate_is_given(times, messa
     assert "evenly spaced" in signals.warnings[0]
 
 
-def test_interleaved_series_are_not_taken_for_one():
-    text = "time,sensor,v\n" + body("{n},{s},{a}", n=np.arange(ROWS) // 2, s="xy" * 30)
-    with pytest.raises(BayesdenError, match="repeats for each 'sensor'"):
-        signals_of(text)
+def test_a_leap_second_is_a_second():
+    clocks = [*(f"2016-12-31T23:59:{at / 2}Z" for at in range(110, 122)), "2017-01-01T00:00:00.0Z"]
+    np.testing.assert_array_equal(slots_of(signals_of(timed(clocks))), np.arange(13))
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d", "%Y-%j", "%G-W%V-%u", "%GW%V%u", "%d %b %Y", "%Y%m%d", "%s"]
+)
+def test_the_axis_has_the_true_dates(spelling):
+    start = datetime(2020, 12, 20, tzinfo=UTC)
+    days = [start + timedelta(at) for at in range(ROWS)]
+    cells = [day.timestamp() if spelling == "%s" else day.strftime(spelling) for day in days]
+    axis = signals_of(timed(cells, "date")).axis
+    assert axis.dated
+    np.testing.assert_array_equal(axis.at(np.arange(ROWS)), [day.timestamp() for day in days])
 
 
 def test_given_rate_wins_and_gaps_remain():
@@ -245,7 +262,7 @@ def test_one_date_on_every_row_is_a_label():
 @pytest.mark.parametrize("header", ["", "nr,laikas,v\n"])
 def test_time_is_known_by_its_even_steps(header, columns):
     signals = signals_of(header + body("{i},{t},{a}"), columns=columns)
-    assert (signals.rate, signals.columns) == (50, [2])
+    assert (signals.rate, [x.at for x in signals.columns]) == (50, [2])
 
 
 def test_time_column_by_choice():
@@ -256,7 +273,7 @@ def test_time_column_by_choice():
 def test_an_index_shows_gaps_but_gives_no_rate():
     signals = signals_of(timed(np.r_[0:20, 25:40], "sample"))
     assert (signals.rate, signals.samples.shape) == (None, (1, 40))
-    assert "cycles per sample" in signals.notes[0]
+    assert "cycles per sample" in signals.notes[1]
 
 
 @pytest.mark.parametrize(

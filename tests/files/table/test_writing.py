@@ -97,3 +97,26 @@ def test_writing_a_report_does_not_import_the_reader():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "bayesden.files.table.plain" in modules
     assert not {"bayesden.files.table.reader", "charset_normalizer"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "t,v\r\n0,1.5\r\n1,\r\n2,NaN\r\n3,-1\r\n5,1\r\n",
+            "t,v\r\n0,2.5\r\n1,2.5\r\n2,2.5\r\n3,2.5\r\n5,2.5\r\n",
+        ),
+        ("t,n,a,b\n0,x,1.5,1.5\n1\n2,x,3,3\n", "t,n,a,b\n0,x,2.5,2.5\n1,,2.5,2.5\n2,x,2.5,2.5\n"),
+        ("v\r\n1.5\r\n\r\n3\r\n4\r\n", "v\r\n2.5\r\n2.5\r\n2.5\r\n2.5\r\n"),
+        ('t;v\n0;1,5 V\n1;""\n2;3 V\n', 't;v\n0;2,5 V\n1;2,5 V\n2;2,5 V\n'),
+    ],
+)
+def test_empty_and_coded_cells_are_filled_when_asked_and_no_row_is_added(text, expected):
+    signals = signals_of(text, missing=-1, fill_gaps=True)
+    assert written(signals, np.full(signals.samples.shape, 2.5)).decode() == expected
+
+
+def test_a_code_for_no_reading_is_a_gap_that_keeps_its_cell():
+    signals = signals_of("v\n1.5\n0\n3\n", missing=0)
+    np.testing.assert_array_equal(signals.samples, [[1.5, np.nan, 3]])
+    assert written(signals, np.full((1, 3), 2.5)) == b"v\n2.5\n0\n2.5\n"

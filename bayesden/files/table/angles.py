@@ -1,0 +1,100 @@
+"""Columns that wrap round, such as a heading that passes north."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Floats
+from bayesden.errors import UsageError
+from bayesden.files.table.table import Table
+from bayesden.files.table.units import is_unit, words
+
+_NAME = re.compile(
+    r"angle|winkel|heading|hdg|azimuth|azi?|bearing|course|cog|yaw|roll|phase|direction|richtung"
+    r"|w?dir|wd|wind ?dir|lon|lng|longitude|hue|theta|phi|psi|euler|orientation"
+)
+_UNIT = re.compile(r"(?i)°[TM]?|deg(?:rees?)?(?: ?t| true)?|grad|rad(?:ians?)?")
+_PERIODS = {"pi": math.pi, "2pi": 2 * math.pi, "π": math.pi, "2π": 2 * math.pi}
+# Values that wrap jump by a whole turn less a small share of one, as a fast wave's do not. And they
+# come within a few of their own steps of both ends, as a square wave's do not. That share and those
+# steps may be larger if the name or unit is an angle's.
+_IF_NAMED, _IF_UNNAMED = (1 / 3, 3), (1 / 8, 0.5)
+# Turns are counted on the mean direction of this many readings, which one wild reading cannot spin.
+_WINDOW = 5
+
+
+class Angle(NamedTuple):
+    """The column's values lie from `least` to `most`, within one `period`."""
+
+    period: float
+    least: float
+    most: float
+
+    def unwrap(self, series: Floats) -> None:
+        """In place, passing over NaN."""
+        known = ~np.isnan(series)
+        values, radians = series[known], 2 * np.pi / self.period
+        phasors = np.convolve(np.exp(1j * radians * values), np.hamming(_WINDOW))
+        course = np.unwrap(np.angle(phasors[_WINDOW // 2 :][: len(values)])) / radians
+        series[known] += self.period * np.rint((course - values) / self.period)
+
+    def wrap(self, values: Floats) -> Floats:
+        seam = (self.least + self.most - self.period) / 2
+        return np.clip((values - seam) % self.period + seam, self.least, self.most)
+
+
+def given_periods(table: Table, options: tuple[str, ...]) -> dict[int, float]:
+    """By column, from COLUMN or COLUMN:PERIOD."""
+    periods = {}
+    for option in options:
+        column, colon, period = option.rpartition(":")
+        if not colon or option in table.names:
+            column, period = option, ""
+        at = table.find(column)
+        usual = 2 * math.pi if table.unit(at).casefold().startswith("rad") else 360
+        try:
+            periods[at] = _PERIODS.get(period) or float(period or usual)
+        except ValueError:
+            periods[at] = math.nan
+        if not 0 < periods[at] < math.inf:
+            raise UsageError(
+                f"the period in --angle {option} is no positive number", "try 360 or 2pi"
+            )
+    return periods
+
+
+def unwrapped(table: Table, column: int, lanes: Floats, period: float | None) -> Angle | None:
+    """Unwraps the column's series in place, if a `period` is given or they are seen to wrap."""
+    angle = None if np.isnan(lanes).all() else _find_angle(table, column, lanes, period)
+    if angle:
+        for series in lanes:
+            angle.unwrap(series)
+    return angle
+
+
+def _find_angle(table: Table, column: int, lanes: Floats, period: float | None) -> Angle | None:
+    least, most = float(np.nanmin(lanes)), float(np.nanmax(lanes))
+    if period:
+        if most - least > 1.01 * period:
+            problem = (
+                f"{table.names[column]!r} spans {most - least:g}, more than a turn of {period:g}"
+            )
+            raise UsageError(problem, "give --angle COLUMN:PERIOD, or leave it out", table.name)
+        return Angle(period, least, most)
+    period = 360.0 if most - least > 7 else 2 * math.pi
+    low, unit = (-period / 2 if least < 0 else 0), table.unit(column)
+    # Rounded, π is 3.142.
+    on_circle = 1.002 * low <= least and most <= 1.002 * (low + period)
+    if not on_circle or most - least < period / 2 or (is_unit(unit) and not _UNIT.fullmatch(unit)):
+        return None
+    steps = np.abs(np.diff(lanes[~np.isnan(lanes)]))
+    jumps, others = period - steps[steps > period / 2], steps[(steps > 0) & (steps <= period / 2)]
+    if not len(jumps) or not len(others):
+        return None
+    named = _UNIT.fullmatch(unit) or any(map(_NAME.fullmatch, words(table.header.labels[column])))
+    longest_jump, widest_seam = _IF_NAMED if named else _IF_UNNAMED
+    jump, seam = np.median(jumps), period - (most - least)
+    wraps = jump < longest_jump * period and seam <= widest_seam * min(jump, 2 * others.mean())
+    return Angle(period, least, most) if wraps else None

@@ -1,0 +1,111 @@
+"""The series in a long table, told apart by their labels."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesden.arrays import Floats, Integers
+from bayesden.files.table.cells import unquote
+from bayesden.files.table.kinds import Kind
+from bayesden.files.table.pieces import number_cells
+from bayesden.files.table.table import Table
+from bayesden.files.table.units import words
+
+# Names for what is measured, or for what measures it.
+_SOURCE = re.compile(
+    r"sensor|device|station|site|node|probe|channel|variable|parameter|metric|measurement|quantity"
+    r"|series|signal|subject|participant|patient|location|room|id|name|tag|topic|entity|field"
+)
+# A label with fewer rows than this for each of its values names rows, not series.
+_FEWEST_ROWS = 8
+# Splitting must shrink the steps between values to this share: the second for a name in _SOURCE.
+# A label that only sorts noise into high and low gets to about 0.6.
+_SMOOTHER, _SMOOTHER_IF_NAMED = 0.5, 0.9
+# Labels are judged on this many rows, the earliest, and on this many columns of values.
+_JUDGED_ROWS, _JUDGED_COLUMNS = 50_000, 4
+
+
+class Groups(NamedTuple):
+    """`codes` has each row's group, counted from 0."""
+
+    columns: list[int]
+    codes: Integers
+
+    def names(self, table: Table) -> list[str]:
+        firsts = np.unique(self.codes, return_index=True)[1]
+        labels = [table.texts(at, firsts) for at in self.columns]
+        return [" ".join(parts).strip(" :=>") or "no label" for parts in zip(*labels, strict=True)]
+
+
+def group_by(table: Table, columns: list[int]) -> Groups:
+    codes: Integers = np.zeros(table.row_count, np.intp)
+    for at in columns:
+        codes = _combined(codes, _codes(table, at))
+    return Groups(columns, codes)
+
+
+def find_groups(
+    table: Table, labels: list[int], times: Floats | None, signals: list[Floats]
+) -> Groups:
+    """By those of the `labels` that part rows of one time, or make the `signals` smoother."""
+    groups = group_by(table, [])
+    all_codes = {at: _codes(table, at) for at in labels if _may_repeat(table, at)}
+    left = {at: x for at, x in all_codes.items() if 0 < x.max() < len(x) // _FEWEST_ROWS}
+    if not left:
+        return groups
+    rows = np.arange(len(groups.codes)) if times is None else np.argsort(times, kind="stable")
+    rows = rows[:_JUDGED_ROWS]
+    judged = [values[rows] for values in signals[:_JUDGED_COLUMNS]]
+    stamps = rows.astype(float) if times is None else times[rows]
+
+    def is_series_label(at: int) -> bool:
+        split = _combined(groups.codes, left[at])
+        if split.max() == groups.codes.max() or split.max() >= len(split) // _FEWEST_ROWS:
+            return False
+        named = any(map(_SOURCE.fullmatch, words(table.header.labels[at])))
+        (repeats, steps), (fewer, smaller) = (
+            _roughness(codes[rows], stamps, judged) for codes in (groups.codes, split)
+        )
+        share = np.divide(smaller, steps, out=np.ones(len(steps)), where=steps > 0).min()
+        distinct = len(rows) - repeats
+        parts_stamps = repeats > 2 * fewer + distinct / 20 or repeats - fewer > distinct / 2
+        one_after_another = np.count_nonzero(np.diff(split)) == split.max()
+        if named:
+            return bool(parts_stamps or one_after_another or share < _SMOOTHER_IF_NAMED)
+        return bool(share < _SMOOTHER or (parts_stamps and table.kind(at) is Kind.TEXT))
+
+    while (found := next(filter(is_series_label, left), None)) is not None:
+        groups = Groups([*groups.columns, found], _combined(groups.codes, left.pop(found)))
+    return groups
+
+
+def _may_repeat(table: Table, column: int) -> bool:
+    """Judged by a few cells: those of a row's own name or number differ, and often rise."""
+    sample = table.sample(column)
+    few = len(set(sample)) < len(sample) or len(sample) < _FEWEST_ROWS
+    return few or any(map(_SOURCE.fullmatch, words(table.header.labels[column])))
+
+
+def _codes(table: Table, column: int) -> Integers:
+    raw: dict[bytes, int] = {}
+    codes = [number_cells(joined, raw) for _, joined in table.raw_cells(table.rows, column)]
+    labels: dict[str, int] = {}
+    same = [labels.setdefault(unquote(cell.decode()), len(labels)) for cell in raw]
+    return np.array(same)[np.concatenate(codes)]
+
+
+def _combined(codes: Integers, more: Integers) -> Integers:
+    if not codes.any():
+        return more
+    return np.unique(codes * (more.max() + 1) + more, return_inverse=True)[1]
+
+
+def _roughness(codes: Integers, times: Floats, signals: list[Floats]) -> tuple[int, Floats]:
+    """Within the groups: how many rows repeat a time, and each signal's mean step."""
+    order = np.argsort(codes, kind="stable")
+    same = np.diff(codes[order]) == 0
+    # Halved, the largest numbers still have a difference.
+    steps = [np.abs(np.diff(values[order] / 2))[same] for values in signals]
+    means = [np.nansum(x / max(np.count_nonzero(~np.isnan(x)), 1)) for x in steps]
+    return int((np.diff(times[order])[same] == 0).sum()), np.array(means)

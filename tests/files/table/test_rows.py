@@ -1,0 +1,187 @@
+"""Rows at any times and in any order, of one sensor or many, get their true places and go back."""
+
+import io
+
+import numpy as np
+import pytest
+
+from bayesden.errors import UsageError
+from tests.files.table.samples import signals_of, slots_of, table_of, written
+
+
+def text_of(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "\n".join([",".join(columns), *(",".join(map(str, row)) for row in rows), ""])
+
+
+def column_after(signals, values, name="v", **options):
+    signals.write(file := io.BytesIO(), values, **options)
+    table = table_of(file.getvalue())
+    return table.numbers(table.find(name))
+
+
+UNEVEN = {
+    "at random": lambda rng: rng.exponential(size=2000).cumsum(),
+    "at random, to the second": lambda rng: rng.exponential(12, 2000).cumsum().round(),
+    "a jittered third": lambda rng: np.sort(
+        rng.permutation(6000)[:2000] + rng.uniform(-0.4, 0.4, 2000)
+    ),
+    "a twelfth of a grid": lambda rng: np.sort(rng.permutation(24000)[:2000]) / 100,
+    "a change of rate": lambda rng: np.r_[0:1000, 1000:2400:1.4],
+    "a fivefold change": lambda rng: np.r_[0:100, 100:9600:5] / 10,
+    "rows logged twice": lambda rng: np.sort(np.r_[0:1900, rng.permutation(1900)[:100]]),
+    "one row logged twice": lambda rng: np.sort(np.r_[0:1999, 700]),
+    "shuffled": lambda rng: rng.permutation(2000) / 50,
+    "late rows": lambda rng: np.argsort(np.arange(2000) + 9 * (np.arange(2000) % 97 == 5)),
+    "falling": lambda rng: -rng.exponential(size=2000).cumsum(),
+}
+
+
+@pytest.mark.parametrize("case", UNEVEN)
+def test_rows_lie_at_their_true_times(case, rng):
+    times = UNEVEN[case](rng)
+    values = np.sin(times / np.ptp(times) * 40)
+    text = text_of(time=times, v=values)
+    signals = signals_of(text)
+    errors = slots_of(signals) / signals.rate - (times - times.min())
+    assert np.abs(errors).max() < 0.15 * np.ptp(times) / len(times)
+    assert signals.samples.size < 20 * len(times)
+    assert written(signals, signals.samples) == text.encode()
+    np.testing.assert_allclose(column_after(signals, signals.samples + 1), values + 1, atol=0.02)
+
+
+def test_a_given_rate_spaces_irregular_rows_evenly(rng):
+    signals = signals_of(text_of(time=UNEVEN["at random"](rng), v=rng.normal(size=2000)), rate=5)
+    assert (signals.rate, signals.samples.shape) == (5, (1, 2000))
+    assert "evenly spaced" in signals.warnings[0]
+
+
+def test_rows_that_share_a_time_give_their_mean_and_add_up_again(rng):
+    times, values = np.sort(np.r_[0:200, 50, 90]), rng.normal(size=202)
+    signals = signals_of(text_of(time=times, v=values))
+    assert signals.samples[0, 50] == pytest.approx(values[50:52].mean())
+    clean = column_after(signals, signals.samples * 0.9)
+    residual = column_after(signals, signals.samples * 0.1, is_residual=True)
+    np.testing.assert_allclose(clean + residual, values)
+
+
+def test_rows_of_one_tick_stay_apart_however_many_it_has(rng):
+    times = np.repeat(np.arange(100), rng.integers(2, 40, 100))
+    slots = slots_of(signals_of(text_of(time=times, v=rng.normal(size=len(times)))))
+    assert (np.diff(slots) > 0).all()
+
+
+@pytest.mark.parametrize("second", [np.r_[0:100], np.r_[97:197], np.r_[98:-2:-1]])
+def test_time_that_turns_back_starts_a_stretch(second, rng):
+    signals = signals_of(text_of(time=np.r_[0:100, second], v=rng.normal(size=200)))
+    slots = slots_of(signals)
+    assert signals.rate == 1 and slots[100:].min() > slots[:100].max() + 50
+    np.testing.assert_array_equal(slots[100:] - slots[100:].min(), second - second.min())
+
+
+@pytest.mark.parametrize(
+    "times", [np.r_[0:59, 10**12], np.r_[10**9 : 10**9 + 30, 0, 10**9 + 31 : 10**9 + 60]]
+)
+def test_a_huge_gap_is_shortened(times, rng):
+    signals = signals_of(text_of(time=times, v=rng.normal(size=60)))
+    assert signals.rate == 1 and signals.samples.size < 400
+    np.testing.assert_array_equal(signals.axis.at(slots_of(signals)), times)
+
+
+@pytest.mark.parametrize("name", ["wavelength_nm", "Raman shift (cm-1)", "depth", ""])
+@pytest.mark.parametrize("axis", [380 + np.arange(300) ** 1.3, np.geomspace(4000, 400, 300)])
+def test_an_axis_that_bends_is_no_signal_and_leaves_no_gaps(name, axis, rng):
+    values = rng.normal(size=300)
+    signals = signals_of(text_of(**{name: axis.round(2), "v": values}))
+    assert (signals.names, signals.rate) == (["v"], None)
+    np.testing.assert_array_equal(signals.samples, [values[np.argsort(axis)]])
+
+
+def long_table(rng, levels, label="sensor", order="interleaved", lag=0):
+    times = np.repeat(np.arange(200.0), len(levels)) + np.tile(lag * np.arange(len(levels)), 200)
+    labels = np.tile(list(levels), 200)
+    values = (
+        np.tile(list(levels.values()), 200) + np.sin(times / 9) + rng.normal(0, 0.1, len(times))
+    )
+    rows = np.argsort(labels, kind="stable") if order == "blocks" else np.arange(len(times))
+    return {"time": times[rows], label: labels[rows], "v": values[rows]}
+
+
+@pytest.mark.parametrize("order", ["interleaved", "blocks"])
+@pytest.mark.parametrize("lag", [0, 0.25])
+@pytest.mark.parametrize("label", ["sensor", "wo"])
+@pytest.mark.parametrize("levels", [{"a": 20, "b": 9, "c": 0}, {1: 20, 2: 9, 3: 0}])
+def test_a_long_table_is_split_by_its_labels(levels, label, order, lag, rng):
+    table = long_table(rng, levels, label, order, lag)
+    signals = signals_of(text_of(**table))
+    assert (signals.names, signals.rate) == ([f"v ({name})" for name in levels], 1)
+    for row, name in zip(signals.samples, levels, strict=True):
+        np.testing.assert_array_equal(row[~np.isnan(row)], table["v"][table[label] == name])
+    np.testing.assert_array_equal(column_after(signals, -signals.samples), -table["v"])
+
+
+def test_two_labels_and_a_sensor_without_one_of_the_columns(rng):
+    table = long_table(rng, {"n t": 20, "n h": 60, "s t": 20, "s h": 60})
+    site, what = zip(*map(str.split, table.pop("sensor")), strict=True)
+    extra = [x if name == "n" else "" for x, name in zip(table["v"], site, strict=True)]
+    signals = signals_of(text_of(**table, site=site, what=what, w=extra), fill_gaps=True)
+    assert signals.samples.shape == (6, 200)
+    assert np.isnan(column_after(signals, signals.samples + 1, "w")[2::4]).all()
+
+
+def test_labels_that_mark_no_series_are_not_split_by(rng):
+    values = np.sin(np.arange(900) / 50) + rng.normal(size=900)
+    labels = {
+        "channel": rng.integers(1, 5, 900),
+        "alarm": np.where(values > 0, "high", "low"),
+        "activity": np.repeat(["walk", "run", "walk"], 300),
+    }
+    text = text_of(time=np.arange(900), v=values, **labels)
+    assert signals_of(text).names == ["v"]
+    assert signals_of(text, group_by="activity").names == ["v (walk)", "v (run)"]
+    with pytest.raises(UsageError, match="--group-by"):
+        signals_of(text, group_by="v", columns="v")
+
+
+def test_a_plotter_with_one_label_on_each_line(rng):
+    lines = (f">temp:{20 + x}\n>hum:{60 + x}\n" for x in rng.normal(size=50))
+    assert signals_of("".join(lines)).samples.shape == (2, 50)
+
+
+def test_one_long_series_among_many_short_ones_takes_little_room(rng):
+    labels = np.repeat(np.arange(100), [5000] + [10] * 99)
+    signals = signals_of(text_of(k=labels, v=rng.normal(size=len(labels))), group_by="k")
+    assert signals.samples.size < 2 * len(labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "period", "low", "options"),
+    [
+        ("heading_deg", 360, 0, {}),
+        ("yaw", 360, -180, {}),
+        ("phase (rad)", 2 * np.pi, -np.pi, {}),
+        ("v", 360, 0, {}),
+        ("encoder", 4096, 0, {"angle": "encoder:4096"}),
+    ],
+)
+def test_angles_are_unwrapped_and_wrapped_again(name, period, low, options, rng):
+    course = low + period * (np.sin(np.arange(2000) / 90) + rng.normal(0, 0.01, 2000))
+    signals = signals_of(text_of(**{name: (course - low) % period + low}), **options)
+    np.testing.assert_allclose(np.diff(signals.samples[0]), np.diff(course), atol=1e-9)
+    turned = column_after(signals, signals.samples + period / 3, name)
+    np.testing.assert_allclose(
+        turned, (course + period / 3 - low) % period + low, atol=period / 200
+    )
+
+
+@pytest.mark.parametrize("name", ["v", "phase_a", "bearing"])
+@pytest.mark.parametrize("wave", [lambda x: 2.5 * np.sign(x), lambda x: 3 * x**3 / 1.2 + 3.1])
+def test_other_jumps_are_no_turns(name, wave, rng):
+    values = wave(np.sin(np.arange(2000) / 9)) + rng.normal(0, 0.05, 2000)
+    np.testing.assert_array_equal(signals_of(text_of(**{name: values})).samples, [values])
+
+
+@pytest.mark.parametrize("angle", ["v:0", "v:turn", "v:1"])
+def test_a_wrong_period_is_named(angle):
+    with pytest.raises(UsageError, match="--angle"):
+        signals_of(text_of(v=[0.5, 3.5, 2]), angle=angle)
