@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.outputs import temporary_copy, writing
+from bayesden.files.table.formats import binary_table_format
 
 # Tables are held in memory, with offsets of 32 bits into their text and one more line end.
 MAX_TABLE_BYTES = 2**31 - 2
@@ -56,6 +57,8 @@ class Input:
     @property
     def is_audio(self) -> bool:
         """Anything but text counts, so that an unknown format gets the advice meant for audio."""
+        if binary_table_format(self.head):
+            return False
         return bool(_AUDIO_SIGNATURE.match(self.head)) or not _is_text(self.head)
 
     def read(self, offset: int, count: int) -> bytes:

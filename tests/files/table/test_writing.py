@@ -108,7 +108,7 @@ def test_writing_a_report_does_not_import_the_reader():
         ),
         ("t,n,a,b\n0,x,1.5,1.5\n1\n2,x,3,3\n", "t,n,a,b\n0,x,2.5,2.5\n1,,2.5,2.5\n2,x,2.5,2.5\n"),
         ("v\r\n1.5\r\n\r\n3\r\n4\r\n", "v\r\n2.5\r\n2.5\r\n2.5\r\n2.5\r\n"),
-        ('t;v\n0;1,5 V\n1;""\n2;3 V\n', 't;v\n0;2,5 V\n1;2,5 V\n2;2,5 V\n'),
+        ('t;v\n0;1,5 V\n1;""\n2;3 V\n', "t;v\n0;2,5 V\n1;2,5 V\n2;2,5 V\n"),
     ],
 )
 def test_empty_and_coded_cells_are_filled_when_asked_and_no_row_is_added(text, expected):
