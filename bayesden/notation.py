@@ -2,21 +2,24 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from bayesden.errors import UsageError
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _DASH = r"\s*[-–—]\s*"
 _FREQUENCY = rf"({_NUMBER})\s*(k?)(?:hz)?"
-_BAND = re.compile(rf"{_FREQUENCY}{_DASH}(?:{_FREQUENCY})?\s*(?::(.*))?", re.IGNORECASE)
+_BAND = re.compile(rf"{_FREQUENCY}{_DASH}(?:{_FREQUENCY})?", re.IGNORECASE)
 SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31557600}
 _DURATION = rf"({_NUMBER})\s*({'|'.join(SECONDS_IN)})?"
+_PERIODS = re.compile(rf"{_DURATION}{_DASH}(?:{_DURATION})?", re.IGNORECASE)
 _TIME = rf"((?:\d+:){{0,2}}{_NUMBER})\s*(ms|s)?"
 _REGION = re.compile(rf"{_TIME}{_DASH}(?:{_TIME})?", re.IGNORECASE)
 
 # Past this, a ratio of energies no longer changes a float64 gain.
 MAX_DECIBELS = 300.0
+# Below this rate, people think in periods and not in Hz.
+SLOW_HERTZ = 0.1
 
 
 def plain(value: float) -> str:
@@ -58,6 +61,12 @@ def duration(value: object, what: str) -> float:
     return seconds
 
 
+def brief_duration(seconds: float) -> str:
+    """To three digits in the largest unit that it fills, as `duration` reads it: 7d, 1.5h."""
+    unit = next((u for u in ("y", "d", "h", "min") if seconds >= 0.9995 * SECONDS_IN[u]), "s")
+    return plain(float(f"{seconds / SECONDS_IN[unit]:.3g}")) + unit
+
+
 def _hertz(digits: str, kilo: str) -> float:
     # Rounded, so that 1.001k is the same edge as 1001.
     return float(f"{float(digits) * 1000:.15g}") if kilo else float(digits)
@@ -79,36 +88,50 @@ class Band:
     high: float | None
     energy: float | None = None
     decibels: float | None = None
+    # Its edges as they were typed, if they were periods.
+    periods: str = field(default="", compare=False)
 
     @classmethod
     def parse(cls, value: object) -> "Band":
         text = _as_text(value)
-        match = _BAND.fullmatch(text)
-        if not match:
-            raise UsageError(
-                f"cannot read the band {text!r}",
-                "write it like 300-3.4k, 8k-, 0-50:0.01 or 0-50:20dB",
-            )
-        low = number(_hertz(match[1], match[2]), f"the lower edge of {text}")
-        high = number(_hertz(match[3], match[4]), f"the upper edge of {text}") if match[3] else None
-        if high is not None and high < low:
-            raise UsageError(f"the band {text} is reversed", "put the lower frequency first")
-        if match[5] is None:
-            return cls(low, high)
-        energy, what = match[5].strip(), f"the energy of the band {text}"
+        span, has_energy, energy = (part.strip() for part in text.partition(":"))
+        band, what = cls._of_span(span, text), f"the energy of the band {text}"
+        if not has_energy:
+            return band
         if not energy.lower().endswith("db"):
-            return cls(low, high, energy=number(energy, what, least=0))
+            return replace(band, energy=number(energy, what, least=0))
         decibels = number(energy[:-2], what)
         if abs(decibels) > MAX_DECIBELS:
             raise UsageError(f"{what} is {energy}", f"stay within ±{MAX_DECIBELS:g} dB")
-        return cls(low, high, decibels=decibels)
+        return replace(band, decibels=decibels)
+
+    @classmethod
+    def _of_span(cls, span: str, text: str) -> "Band":
+        if match := _BAND.fullmatch(span):
+            low = number(_hertz(match[1], match[2]), f"the lower edge of {text}")
+            high = number(_hertz(match[3], match[4]), f"the top of {text}") if match[3] else None
+            if high is not None and high < low:
+                raise UsageError(f"the band {text} is reversed", "put the lower frequency first")
+            return cls(low, high)
+        if not (match := _PERIODS.fullmatch(span)):
+            raise UsageError(
+                f"cannot read the band {text!r}",
+                "write it like 300-3.4k, 8k-, 0-50:0.01, 0-50:20dB, or in periods like 2d-30d",
+            )
+        # Periods come in either order. 0 stands for the shortest, and no end for the longest.
+        first, unit, second, other_unit = match.groups("")
+        edges = (first, unit or other_unit), (second or "inf", other_unit or unit)
+        short, long = sorted(float(digits) * SECONDS_IN[name.lower()] for digits, name in edges)
+        low = number(1 / long if long else math.inf, f"the lowest frequency of {text}")
+        high = number(1 / short, f"the highest frequency of {text}") if short else None
+        return cls(low, high, periods=span)
 
     @property
     def is_learned(self) -> bool:
         return self.energy is None and self.decibels is None
 
     def __str__(self) -> str:
-        span = f"{plain(self.low)}-{'' if self.high is None else plain(self.high)}"
+        span = self.periods or f"{plain(self.low)}-{'' if self.high is None else plain(self.high)}"
         if self.decibels is not None:
             return f"{span}:{plain(self.decibels)}dB"
         return span if self.energy is None else f"{span}:{plain(self.energy)}"

@@ -17,6 +17,11 @@ from bayesden.recipe import Recipe
         ("8K-:-6db", Band(8000, None, decibels=-6)),
         (" 300 Hz – 1.001 kHz : 20 dB ", Band(300, 1001, decibels=20)),
         ("0-0:0", Band(0, 0, energy=0)),
+        ("2d-30d", Band(1 / 2592000, 1 / 172800)),
+        ("1 H – 10 min:3dB", Band(1 / 3600, 1 / 600, decibels=3)),
+        ("2-4s", Band(0.25, 0.5)),
+        ("20ms-", Band(0, 50)),
+        (("0", "1min"), Band(1 / 60, None)),
         ((0, 40), Band(0, 40)),
         ((1e-5, None, "3dB"), Band(1e-5, None, decibels=3)),
     ],
@@ -41,7 +46,7 @@ def test_regions_as_people_type_them(typed, region):
 @pytest.mark.parametrize("kind", [Band, Region])
 def test_any_text_parses_to_what_it_prints_as_or_is_refused(kind):
     chance = random.Random(1)
-    pieces = [*"0123456789--.::ek ,+", "dB", "Hz", "ms", "nan", "inf", "1e999", "٣", "\0"]
+    pieces = [*"0123456789--.::ek ,+", "dB", "Hz", "ms", "d", "nan", "inf", "1e999", "٣", "\0"]
     parsed = 0
     for _ in range(20_000):
         try:
@@ -51,6 +56,10 @@ def test_any_text_parses_to_what_it_prints_as_or_is_refused(kind):
         assert kind.parse(str(span)) == span
         parsed += 1
     assert parsed > 100
+
+
+def test_a_band_of_periods_is_saved_as_it_was_typed():
+    assert Recipe.of({"band": ["2d-30d:6dB"]}).settings()["band"] == ["2d-30d:6dB"]
 
 
 def test_any_setting_gives_a_recipe_that_saves_or_is_refused():

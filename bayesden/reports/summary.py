@@ -3,6 +3,7 @@
 import math
 
 from bayesden.dsp.signal import Signal
+from bayesden.notation import SLOW_HERTZ, brief_duration
 from bayesden.recipe import Recipe
 from bayesden.reports.gains import GainReport
 
@@ -14,6 +15,8 @@ def describe_signal(signal: Signal, frames: int) -> str:
     rate = signal.stream.rate
     if not signal.timed:
         return f"{frames:,} samples"
+    if rate < SLOW_HERTZ:
+        return f"{brief_duration(frames / rate)} in steps of {brief_duration(1 / rate)}"
     return f"{frames / rate:.6g} s at {rate:.7g} Hz"
 
 
