@@ -1,18 +1,24 @@
-"""`fit` beside scikit-learn, and against NIST's certified results.
+"""`fit` beside scikit-learn and statsmodels, and against NIST's certified results.
 
     python -m benchmarks.fit
 
 NIST's problems are read from the folder `strd` in BAYESDEN_DATA, if that is set.
 """
 
+import json
 import os
 import shlex
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from scipy import signal
 from sklearn.linear_model import BayesianRidge
 
 from bayesden import fit
@@ -65,6 +71,33 @@ def compare_commands(rows: int, columns: int) -> None:
         print_race(f"CSV of {rows:,} × {columns}, whole process", race(commands, ROUNDS))
 
 
+def compare_with_statsmodels(rows: int = 1000) -> None:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"time": np.arange(rows), "x": rng.normal(size=rows)})
+    table["site"], table["err"] = rng.choice(["a", "b", "c"], rows), rng.uniform(0.1, 3, rows)
+    table["y"] = table.time / 100 + table.x + signal.lfilter([1], [1, -0.8], rng.normal(size=rows))
+    trend = sm.add_constant(table.time)
+    peers = {
+        "--x x --noise-sd err": smf.wls("y ~ x", table, weights=table.err**-2).fit(
+            cov_type="fixed scale"
+        ),
+        "--x site --x x": smf.ols("y ~ site + x", table).fit(),
+        "--x time --noise-ar 0.8": sm.GLS(
+            table.y, trend, 0.8 ** abs(np.subtract.outer(*[np.arange(rows)] * 2))
+        ).fit(),
+        "--x time": sm.GLSAR(table.y, trend).iterative_fit(20),
+    }
+    print("\nLargest differences from statsmodels\n")
+    print("| Options | Model | Coefficients, in sd | sd, relative |\n|---|---|---|---|")
+    for options, peer in peers.items():
+        line = shlex.split(f"{BAYESDEN} fit --y y --json {options}")
+        printed = subprocess.check_output(line, input=table.to_csv(index=False), text=True)
+        ours = pd.DataFrame(json.loads(printed)["coefficients"])
+        shift = np.abs((ours.estimate - peer.params.to_numpy()) / ours.sd).max()
+        spread = np.abs(ours.sd / peer.bse.to_numpy() - 1).max()
+        print(f"| `{options}` | {type(peer.model).__name__} | {shift:.0e} | {spread:.0e} |")
+
+
 def certified_digits(folder: Path) -> None:
     print("\nCorrect digits\n\n| Problem | Coefficients | Standard deviations |\n|---|---|---|")
     for path in sorted(folder.glob("*.dat")):
@@ -82,6 +115,7 @@ def main() -> None:
         compare_calls(*shape)
     for shape in TABLE_SHAPES:
         compare_commands(*shape)
+    compare_with_statsmodels()
     if "BAYESDEN_DATA" in os.environ:
         certified_digits(Path(os.environ["BAYESDEN_DATA"]) / "strd")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesden.arrays import Block
+from bayesden.dsp.frames import unit_scale
 from bayesden.dsp.stream import SAME_RATE, Stream, segments
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.signals import SignalFile, open_signal
@@ -28,6 +29,8 @@ def compare_files(clean_path: str, other_path: str, recipe: Recipe) -> tuple[Com
     ):
         clean, other = clean_file.signal.stream, _matched(clean_file, other_file)
         head = max(_STEP_FRAMES, _LAG_SAMPLES // clean.channels)
+        if np.float64 in (clean.dtype, other.dtype):
+            clean, other = _in_range(clean, other, clean_file.table is not None)
         lag = find_lag(clean.peek(head)[0], other.peek(head)[0])
         about_mean = not clean_file.audio
         as_they_are, lengths = _score(clean, other, about_mean)
@@ -66,6 +69,17 @@ def _matched(clean_file: SignalFile, other_file: SignalFile) -> Stream:
             "choose them with --columns" if other_file.table else "mix one down first",
         )
     return other.stream
+
+
+def _in_range(clean: Stream, other: Stream, is_table: bool) -> list[Stream]:
+    """Both scaled alike, so that their squares neither overflow nor vanish."""
+    heads = [s.whole() if is_table else s.peek(_STEP_FRAMES)[0] for s in (clean, other)]
+    scale = unit_scale(np.nan_to_num(np.hstack(heads)), linked=not is_table)[:, None]
+
+    def scaled(stream: Stream) -> Stream:
+        return replace(stream, blocks=lambda: (block * scale for block in stream.blocks()))
+
+    return [scaled(clean), scaled(other)]
 
 
 def _late(stream: Stream, frames: int) -> Stream:

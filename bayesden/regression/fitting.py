@@ -16,6 +16,9 @@ from bayesden.regression.regressors import ROW_NUMBER, Regressor, date_seconds, 
 from bayesden.regression.result import Fit, as_matrix
 from bayesden.regression.settings import Settings
 
+# The square of anything smaller has lost digits, or is 0.
+_SMALLEST = 1e-150
+
 
 def fit(
     design: ArrayLike | None, y: ArrayLike, *, names: Sequence[str] | None = None, **settings: Any
@@ -84,7 +87,13 @@ def _fitted(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regre
     if math.isnan(found.noise_variance):
         posterior = posterior.mixed(np.full((posterior.working.root.shape[1], 1), math.nan))
     mean, root = posterior.coefficients
-    if not np.isfinite(mean).all():
+    covariance = root @ root.T
+    underflows = (covariance.diagonal() < _SMALLEST**2) & (np.abs(root) > 0).any(axis=1)
+    if (
+        not np.isfinite(mean).all()
+        or underflows.any()
+        or 0 < np.abs(model.y).max(initial=0) < _SMALLEST
+    ):
         raise FloatingPointError
     left_out = len(x) - len(model.y)
     warnings = list(found.warnings)
@@ -96,7 +105,7 @@ def _fitted(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regre
     return Fit(
         names=model.basis.names,
         mean=mean,
-        covariance=root @ root.T,
+        covariance=covariance,
         noise_variance=found.noise_variance if model.noise.row_variances is None else None,
         noise_ar=found.rho or None,
         log_bayes_factor=found.log_bayes_factor,

@@ -113,7 +113,7 @@ def _waves(
     _check_size(2 * sum(seasons.values()) + (not settings.no_intercept))
     for period, harmonics in seasons.items():
         name = f"({period if isinstance(period, str) else plain(period or 0)})"
-        length = _in_units(period, regressors[at])
+        length = _in_units(period, regressors[at], x[:, at])
         suffix = name * (len(seasons) > 1)
         yield (
             Sinusoids(x[:, at], harmonics, not settings.no_intercept, length, suffix),
@@ -121,15 +121,19 @@ def _waves(
         )
 
 
-def _in_units(period: Period | None, regressor: Regressor) -> float | None:
+def _in_units(period: Period | None, regressor: Regressor, x: Floats) -> float | None:
     if not isinstance(period, str):
         return period
-    if regressor.seconds is None:
+    length = duration(period, "--period") / (regressor.seconds or 1)
+    # A time with no unit is in seconds, as for `denoise`, unless the rows then miss the period.
+    span = np.fmax.reduce(x, initial=-np.inf) - np.fmin.reduce(x, initial=np.inf)
+    is_time = regressor.is_time and regressor.name != ROW_NUMBER.name
+    if not (regressor.seconds or (is_time and 2 * span / max(len(x), 1) <= length <= span)):
         raise UsageError(
             f"--period {period} has a unit, and that of {regressor.name} is unknown",
             f"give a bare number, in the units of {regressor.name}",
         )
-    return duration(period, "--period") / regressor.seconds
+    return length
 
 
 def _check_size(size: int, cause: str = "") -> None:

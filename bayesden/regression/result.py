@@ -82,7 +82,10 @@ class Fit:
     def r_squared(self) -> float:
         """The share of y's variance that the fit explains; of its square, with no intercept."""
         y, scales = self._model.y, self._model.scales
-        centred = len(y) and not self.settings.no_intercept
+        has_level = self.settings.kinds in ({"constant"}, {"identity"}) or any(
+            each.levels for each in self.regressors
+        )
+        centred = len(y) and (has_level or self._model.basis.intercept is not None)
         spread = (y - (np.average(y, weights=scales**-2) if centred else 0)) / scales
         return 1 - _ratio(self._residuals @ self._residuals, spread @ spread)
 

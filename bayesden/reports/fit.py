@@ -112,7 +112,9 @@ def _facts(fit: Fit) -> dict[str, str]:
 
 def _units(fit: Fit) -> dict[str, str]:
     """Of the regressors that are dates. Others keep the table's own."""
-    dated = (each for each in fit.regressors if each.origin is not None)
+    dated = (
+        each for each in fit.regressors if each.origin is not None and not each.only_for_sinusoids
+    )
     return {r.name: f"days since {r.dates(np.zeros(1))[0].astype('M8[D]')}" for r in dated}
 
 

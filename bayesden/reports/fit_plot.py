@@ -10,8 +10,6 @@ from bayesden.regression.result import Fit, Prediction
 from bayesden.reports.figure import drawing, grid, label, legend
 from bayesden.reports.text import percent
 
-_CURVE_POINTS = 400
-_POINTS_PER_COEFFICIENT = 10  # so that the fastest sinusoid still looks smooth
 _MOST_POINTS = 4000  # more only overlap, and swell an SVG
 _LARGE_DOTS_UP_TO = 300  # points
 
@@ -42,8 +40,7 @@ def plot_fit(
     smooth = single and "identity" not in fit.settings.kinds
     if smooth and known.size and fit.noise_variance is not None:
         span = np.append(x[known], [] if new_rows is None else new_rows)
-        count = max(_CURVE_POINTS, _POINTS_PER_COEFFICIENT * len(fit.names))
-        along = np.linspace(np.nanmin(span), np.nanmax(span), count)
+        along = np.linspace(np.nanmin(span), np.nanmax(span), _MOST_POINTS)
         band = fit.predict(along)
     else:
         along, band = x[shown], Prediction(*(part[shown] for part in band))

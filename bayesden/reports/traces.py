@@ -3,7 +3,6 @@
 from functools import reduce
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats
 from bayesden.dsp.bins import bin_energies, fast_length
@@ -97,10 +96,9 @@ class Trace:
             if not self.full_scale:
                 # A table's offset can be so large that its leakage would hide the spectrum.
                 samples -= samples.mean(axis=1, keepdims=True)
-            framed = sliding_window_view(samples, length, axis=1)[:, :: self._step]
-            spectra = self.frames.analyse(framed.reshape(-1, length)).reshape(
-                len(samples), count, -1
-            )
+            if self._step == length:
+                samples = samples[:, : count * length].reshape(-1, length)
+            spectra = self.frames.analyse(samples).reshape(len(self._unframed), count, -1)
             self._energies.add(self._views(bin_energies(spectra), np.add).swapaxes(0, 1))
 
     def outline(self) -> tuple[Floats, Floats, Floats]:

@@ -170,3 +170,70 @@ def test_a_piped_table_is_fitted_without_matplotlib(table):
     piped = Path("t.csv").read_bytes()
     done = subprocess.run([sys.executable, "-c", script], input=piped, capture_output=True)
     assert done.returncode == 0 and b"12 rows" in done.stdout
+
+
+def write(name, **named):
+    rows = zip(*named.values(), strict=True)
+    Path(name).write_text("\n".join(",".join(map(str, row)) for row in [named, *rows]) + "\n")
+
+
+def estimates(command, options):
+    found = strict_json(command("fit t.csv --y y --json", options).out)
+    return {row["name"]: row["estimate"] for row in found["coefficients"]}
+
+
+def test_fill_values_and_missing_codes_are_no_readings(command):
+    write("t.csv", x=range(9), y=[1, 3, -9999, 7, 0, 11, 13, 15, 17])
+    assert estimates(command, "--missing 0 --x x") == pytest.approx({"intercept": 1, "x": 2})
+
+
+@pytest.mark.parametrize("time", ["time_s", "date"])
+@pytest.mark.parametrize("x", ["", "--x heat --basis linear"])
+def test_sinusoids_follow_the_time_column(command, rng, time, x):
+    seconds, heat = 600 * np.delete(np.arange(99), np.s_[20:27]), rng.normal(size=92)
+    stamps = seconds if time == "time_s" else np.datetime64("2024-03-01") + seconds.astype("m8[s]")
+    y = np.sin(2 * np.pi * seconds / 10800) + bool(x) * heat
+    write("t.csv", **{time: stamps}, heat=heat, y=y)
+    found = estimates(command, f"{x} --basis fourier:1 --period 3h")
+    assert (found["sin1"], found.get("heat", 1)) == pytest.approx((1, 1))
+
+
+@pytest.mark.parametrize("spelling", ["-", ""])
+def test_dates_count_in_days_and_come_back_as_written(command, spelling):
+    def dates(days):
+        return [str(np.datetime64("2023-12-25") + day).replace("-", spelling) for day in days]
+
+    write("t.csv", date=dates(range(20)), y=5 + 0.5 * np.arange(20))
+    write("new.csv", date=dates([400, 500]))
+    found = strict_json(command("fit t.csv --y y --predict new.csv --json --plot fit.svg").out)
+    assert found["units"] == {"date": "days since 2023-12-25"}
+    assert [row["date"] for row in found["predictions"]] == dates([400, 500])
+    assert_allclose([row["fitted"] for row in found["predictions"]], [205, 255])
+    assert ">2025<" in Path("fit.svg").read_text()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_factor_and_error_bars_are_weighted_least_squares(command, rng, intercept):
+    site, sd = rng.choice(["west", "east", "hall", ""], 40), rng.uniform(0.1, 3, 40)
+    x, y = rng.normal(size=(2, 40))
+    write("t.csv", site=site, x=x, err=sd, y=y)
+    design = np.c_[(site == "east") | intercept, site == "hall", site == "west", x] / sd[:, None]
+    wanted = np.linalg.lstsq(design[site != ""], (y / sd)[site != ""])[0]
+    options = "--x site --x x --noise-sd err" + " --no-intercept" * (not intercept)
+    found = estimates(command, options)
+    assert list(found)[1:] == ["site=hall", "site=west", "x"]
+    assert_allclose(list(found.values()), wanted)
+
+    write("new.csv", x=[0, 0], site=["east", "moon"], err=[7, 7])
+    east, moon = strict_json(command("fit t.csv --y y --json --predict new.csv", options).out)[
+        "predictions"
+    ]
+    assert (east["fitted"], moon["fitted"]) == (pytest.approx(wanted[0]), None)
+    assert east["predictive_sd"] ** 2 - east["sd"] ** 2 == pytest.approx(49)
+
+
+def test_each_sensor_of_a_long_table_is_its_own_series(command, rng):
+    noise = np.linalg.cholesky(ar1(0.8, 300)) @ rng.normal(size=(300, 2))
+    write("t.csv", time=np.arange(600) // 2, sensor=["a", "b"] * 300, y=noise.ravel())
+    ran = command("fit t.csv --y y --x time --x sensor")
+    assert float(ran.out.partition("AR(1), ")[2].split()[0]) == pytest.approx(0.8, abs=0.06)

@@ -34,6 +34,15 @@ def ar1(rho, size):
     return rho ** np.abs(np.subtract.outer(np.arange(size), np.arange(size)))
 
 
+def restricted_likelihood(design, y, correlation):
+    """log p(y) up to a constant, with flat priors on the coefficients and on log σ."""
+    precision = design.T @ inv(correlation) @ design
+    residual = y - design @ inv(precision) @ design.T @ inv(correlation) @ y
+    volume = np.linalg.slogdet(correlation).logabsdet + np.linalg.slogdet(precision).logabsdet
+    spare = len(y) - design.shape[1]
+    return -(volume + spare * np.log(residual @ inv(correlation) @ residual)) / 2
+
+
 def random_covariance(rng, size, rank=None):
     root = rng.normal(size=(size, rank or 2 * size))
     return root @ root.T / size

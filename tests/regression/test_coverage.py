@@ -42,3 +42,20 @@ def test_credible_and_predictive_intervals(rng, rows, settings):
         )
     # 3.5 standard errors. Normal quantiles in place of Student's would cover 80% at 6 rows.
     assert np.mean(hits, axis=0) == pytest.approx([LEVEL] * 3, abs=0.047)
+
+
+@pytest.mark.parametrize("standard_errors", [0.5, 1.5, 2.5])
+def test_em_covers_one_weak_slope(rng, standard_errors):
+    x = np.linspace(-1, 1, 30)
+    slope = standard_errors / np.sqrt(x @ x)
+    fits = (
+        fit(x, slope * x + rng.normal(size=30), basis="linear", method="em") for _ in range(200)
+    )
+    assert np.mean([each.lower[1] < slope < each.upper[1] for each in fits]) >= 0.88
+
+
+@pytest.mark.parametrize("rho", [0, 0.8])
+def test_a_trend_is_covered_whatever_the_noises_correlation(rng, rho):
+    colour = np.linalg.cholesky(ar1(rho, 80))
+    fits = (fit(None, colour @ rng.normal(size=80), basis="poly:1") for _ in range(200))
+    assert 0.9 <= np.mean([each.lower[1] < 0 < each.upper[1] for each in fits]) < 0.995

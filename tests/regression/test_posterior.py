@@ -1,6 +1,7 @@
 """Each estimator against its printed formula."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -25,13 +26,16 @@ def y(rng, design):
     return design @ [5, 1, -2, 0.5] + rng.normal(size=ROWS)
 
 
-@pytest.fixture(params=["white", "ar", "matrix"])
+@pytest.fixture(params=["white", "ar", "bars", "matrix"])
 def noise(request, rng):
     """The keywords, and the covariance that they describe."""
     if request.param == "white":
         return {"noise_var": 0.7}, 0.7 * np.eye(ROWS)
     if request.param == "ar":
         return {"noise_var": 0.7, "noise_ar": -0.6}, 0.7 * dense.ar1(-0.6, ROWS)
+    if request.param == "bars":
+        sd = rng.uniform(0.2, 3, ROWS)
+        return {"noise_sd": sd, "noise_ar": 0.4}, np.outer(sd, sd) * dense.ar1(0.4, ROWS)
     matrix = dense.random_covariance(rng, ROWS)
     return {"noise_cov": matrix}, matrix
 
@@ -190,6 +194,31 @@ def test_sinusoids_are_the_low_dft_bins(rng):
     x = rng.uniform(5, 9, 20)
     result = fit(x, np.sin(2 * np.pi * x / 1.5), basis="fourier:1", period=1.5)
     assert_allclose(result.mean, [0, 0, 1], atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [40, 150])
+def test_diagonal_priors_of_many_coefficients(rng, rows):
+    y, variances = rng.normal(size=rows), rng.choice([0, 0.5, 9], 150)
+    design = rng.normal(size=(rows, 150)) if rows < 150 else -np.eye(150)[rng.permutation(150)]
+    result = fit(design, y, prior_var=variances, noise_var=2)
+    expected = dense.posterior_by_conditioning(
+        design, y, np.zeros(150), np.diag(variances), 2 * np.eye(rows)
+    )
+    assert_posterior(result, *expected)
+
+
+@pytest.mark.parametrize(("basis", "rows"), [("fourier:200", 20), ("identity", 400)])
+def test_no_factorisation_is_larger_than_the_data_need(rng, monkeypatch, basis, rows):
+    sides = []
+
+    def spy(real, matrix, **options):
+        sides.append(min(matrix.shape))
+        return real(matrix, **options)
+
+    for name in "qr", "svd":
+        monkeypatch.setattr(np.linalg, name, partial(spy, getattr(np.linalg, name)))
+    fit(None, rng.normal(size=rows), basis=basis, prior_var=1, noise_var=1)
+    assert max(sides) <= 20
 
 
 def test_the_identity_basis_is_the_signal_in_noise(rng, y, noise):

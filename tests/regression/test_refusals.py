@@ -37,6 +37,9 @@ Y = np.array([1.0, 2.5, 2.9, 5.0])
         (list("abcd"), {}, "not an array of real numbers"),
         (X * 1j, {}, "not an array of real numbers"),
         (X * 1e200, {"basis": "poly:2"}, "too large"),
+        (X * 1e300, {}, "too large"),
+        (X, {"noise_sd": [1, 0, 1, 1]}, "0 in row 2"),
+        (X, {"basis": "fourier:1", "period": "2d"}, "unit.*unknown"),
     ],
 )
 def test_bad_input(x, settings, cause):
@@ -53,6 +56,9 @@ def test_bad_input(x, settings, cause):
         ({"basis": "poly:31"}, "degree above"),
         ({"basis": "constant", "no_intercept": True}, "nothing to fit"),
         ({"period": 3}, "only for sinusoids"),
+        ({"basis": ["identity", "linear"]}, "alone"),
+        ({"basis": ["fourier:1"] * 2, "period": [1, 2, 3]}, "3 periods for 2"),
+        ({"noise_sd": 1, "noise_var": 1}, "only one"),
         ({"method": "ridge"}, "--lambda"),
         ({"lambda_": 1}, "--method ridge"),
         ({"method": "ls", "prior_var": 1}, "takes no --prior-var"),
