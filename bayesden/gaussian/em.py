@@ -18,7 +18,7 @@ NEGLIGIBLE = 1e-13  # a relative change in the total variances that is only roun
 SILENCE = 1e-60  # stands for no noise, relative to the mean energy; its square is still finite
 STARTS_PER_OCTAVE = 4  # the evidence has no peak narrow enough to hide between two of these
 START_MARGIN = 1e3  # how far the starts go beyond the ratios that the data suggest
-POOL_ABOVE = 512  # more coefficients than this are pooled by octave to find the start
+POOL_ABOVE = 64  # more coefficients than this are pooled by octave to find the start
 HALVINGS = 8  # of a Newton step, before the plain M-step is taken instead
 
 
@@ -36,13 +36,13 @@ class Learned(NamedTuple):
     noise_variance: float  # the factor on `noise`: 1 unless it was learned
     iterations: int
     converged: bool
-    evidence_gains: tuple[float, ...] = ()  # the rise of the log evidence in each iteration
 
 
 def learn_prior_variance(energies: Floats, counts: Floats, noise: Floats) -> Learned:
     """The most likely variance shared by coefficients whose noise variances are known."""
-    columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (energies, counts, 1, noise)))
-    return learn_variances(Coefficients(*(a.reshape(-1) for a in columns)), learn_noise=False)
+    columns = np.empty((4, np.size(energies)))
+    columns[0], columns[1], columns[2], columns[3] = energies, counts, 1, noise
+    return learn_variances(Coefficients(*columns), learn_noise=False)
 
 
 def learn_variances(
@@ -61,11 +61,7 @@ def learn_variances(
         data.reach / reach_unit,
         np.maximum(data.noise / noise_unit, SILENCE),
     )
-    if data.energies.size > POOL_ABOVE:
-        pooled = _pool(data)
-        start = np.array(climb(pooled, _best_start(pooled, learn_noise), learn_noise)[:2])
-    else:
-        start = _best_start(data, learn_noise)
+    start = _best_start(_pool(data) if data.energies.size > POOL_ABOVE else data, learn_noise)
     learned = climb(data, start, learn_noise, max_iterations)
     return learned._replace(
         prior_variance=learned.prior_variance * energy_unit / reach_unit,
@@ -93,9 +89,9 @@ def climb(
     terms = np.maximum((parts > 0) @ data.counts, SILENCE)
     known = 0.0 if learn_noise else start[1] * data.noise
     variances = start[:free]
-    gains: list[float] = []
-    converged = False
-    while not converged and len(gains) < max_iterations:
+    iterations, converged = 0, False
+    while not converged and iterations < max_iterations:
+        iterations += 1
         total = variances @ parts + known
         surprise = data.energies / total
         shares = parts / total
@@ -106,14 +102,12 @@ def climb(
             TOLERANCE * variances, NEGLIGIBLE / np.maximum(shares.max(axis=1), SILENCE)
         )
         converged = bool(small.all())
-        gain = 0.0
         for move in (step,) if converged else _moves(variances, step, slope, terms):
-            if (rise := _evidence_gain(move @ shares, surprise, data.counts)) >= 0:
-                variances, gain = variances + move, rise
+            if _evidence_gain(move @ shares, surprise, data.counts) >= 0:
+                variances = variances + move
                 break
-        gains.append(gain)
     noise_variance = variances[1] if learn_noise else start[1]
-    return Learned(float(variances[0]), float(noise_variance), len(gains), converged, tuple(gains))
+    return Learned(float(variances[0]), float(noise_variance), iterations, converged)
 
 
 def _moves(variances: Floats, step: Floats, slope: Floats, terms: Floats) -> Iterator[Floats]:
@@ -126,11 +120,14 @@ def _newton_step(
     variances: Floats, slope: Floats, weighted: Floats, shares: Floats, surprise: Floats
 ) -> Floats:
     """Towards the evidence's peak, stopping at 0. A variance held at 0 by its slope stays."""
+    curvature = (weighted * (2 * surprise - 1)) @ shares.T
+    if len(variances) == 1 and curvature[0, 0] > 0:
+        return np.maximum(slope / curvature[0], -variances)
     step = np.zeros_like(variances)
     moving = np.flatnonzero((variances > 0) | (slope > 0))
     if moving.size:
         block = np.ix_(moving, moving)
-        curvature = ((weighted * (2 * surprise - 1)) @ shares.T)[block]
+        curvature = curvature[block]
         if curvature[0, 0] <= 0 or np.linalg.slogdet(curvature).sign <= 0:
             curvature = (weighted @ shares.T)[block]  # its expectation, which is never negative
         unit = np.sqrt(curvature.diagonal())

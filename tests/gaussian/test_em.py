@@ -84,6 +84,5 @@ def test_the_evidence_never_falls_from_a_poor_start(rng, start):
         for steps in range(learned.iterations + 1)
     ]
     assert np.diff(path).min() > -1e-9
-    assert np.diff(path) == approx(learned.evidence_gains, rel=1e-6, abs=1e-8)
     assert learned.converged
     assert learned[:2] == approx(learn_variances(data, learn_noise=True)[:2], rel=1e-6)
