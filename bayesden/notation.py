@@ -11,6 +11,7 @@ _DASH = r"\s*[-–—]\s*"
 _FREQUENCY = rf"({_NUMBER})\s*(k?)(?:hz)?"
 _BAND = re.compile(rf"{_FREQUENCY}{_DASH}(?:{_FREQUENCY})?", re.IGNORECASE)
 SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31557600}
+_UNIT_WORDS = {"y": "year", "d": "day", "h": "hour", "min": "minute", "s": "second"}
 _DURATION = rf"({_NUMBER})\s*({'|'.join(SECONDS_IN)})?"
 _PERIODS = re.compile(rf"{_DURATION}{_DASH}(?:{_DURATION})?", re.IGNORECASE)
 _TIME = rf"((?:\d+:){{0,2}}{_NUMBER})\s*(ms|s)?"
@@ -63,8 +64,14 @@ def duration(value: object, what: str) -> float:
 
 def brief_duration(seconds: float) -> str:
     """To three digits in the largest unit that it fills, as `duration` reads it: 7d, 1.5h."""
-    unit = next((u for u in ("y", "d", "h", "min") if seconds >= 0.9995 * SECONDS_IN[u]), "s")
+    unit = next((u for u in _UNIT_WORDS if seconds >= 0.9995 * SECONDS_IN[u]), "s")
     return plain(float(f"{seconds / SECONDS_IN[unit]:.3g}")) + unit
+
+
+def spoken_duration(seconds: float) -> str:
+    """The same in words: 7 days, 1 hour."""
+    count = (brief := brief_duration(seconds)).rstrip("ydhmins")
+    return f"{count} {_UNIT_WORDS[brief.removeprefix(count)]}{'s' * (count != '1')}"
 
 
 def _hertz(digits: str, kilo: str) -> float:

@@ -18,13 +18,17 @@ CENTRING_ROWS = 1024  # enough to find a regressor's middle, which need not be e
 
 
 class Basis(ABC):
-    def __init__(self, names: list[str], intercept: int | None) -> None:
+    def __init__(self, names: list[str], intercept: int | None = None) -> None:
         self.names = names
         self.intercept = intercept  # the column that ridge and EM leave unshrunk
         self.to_working: Floats = np.eye(len(names))
         self.from_working: Floats = np.eye(len(names))
         # How much centring has magnified the rounding of each working column's values.
-        self.blur: Floats = np.ones(len(names))
+        self.rounding: Floats = np.ones(len(names))
+
+    @property
+    def terms(self) -> list[str]:
+        return [name for at, name in enumerate(self.names) if at != self.intercept]
 
     @abstractmethod
     def columns(self, x: Floats) -> Floats:
@@ -34,22 +38,8 @@ class Basis(ABC):
 class Constant(Basis):
     """One level in noise: H = 1."""
 
-    def __init__(self) -> None:
-        super().__init__(["level"], None)
-
     def columns(self, x: Floats) -> Floats:
         return np.ones((len(x), 1))
-
-
-class Identity(Basis):
-    """The signal itself: H = I. Its one regressor is the row's number, from 0."""
-
-    def __init__(self, rows: int) -> None:
-        super().__init__([f"s[{n}]" for n in range(rows)], None)
-
-    def columns(self, x: Floats) -> Floats:
-        hits = x == np.arange(len(self.names))
-        return np.where(hits.any(axis=1, keepdims=True), hits, np.nan)
 
 
 class Given(Basis):
@@ -65,7 +55,7 @@ class Given(Basis):
             self._centre[self.intercept] = 0
             self.to_working[self.intercept] += self._centre
             self.from_working[self.intercept] -= self._centre
-            self.blur += np.abs(self._centre) / spread
+            self.rounding += np.abs(self._centre) / spread
 
     def columns(self, x: Floats) -> Floats:
         columns = x.copy(order="F")
@@ -84,7 +74,7 @@ class Powers(Basis):
         self._degree = degree
         self._first = int(intercept)
         self._centre, self._spread = _centre_and_spread(x, centred=intercept)
-        self.blur[self._first :] += np.repeat(np.abs(self._centre) / self._spread, degree)
+        self.rounding[self._first :] += np.repeat(np.abs(self._centre) / self._spread, degree)
         self._expand(self.to_working, self._centre, self._spread)
         self._expand(self.from_working, -self._centre / self._spread, 1 / self._spread)
 
@@ -111,74 +101,63 @@ class Powers(Basis):
 
 
 class Sinusoids(Basis):
-    """A constant, then a cosine and a sine for each of the first `harmonics` of a period.
+    """A cosine and a sine for each of the first `harmonics` of a period, with phase 0 at x = 0.
 
     The default period is the record's length, from its first value to one usual step past its
-    last, and the phase counts from the first.
-    A given period counts its phase from x = 0.
+    last, and the phase then counts from the first.
     """
 
-    def __init__(
-        self, x: Floats, harmonics: int, intercept: bool, period: float | None, suffix: str = ""
-    ) -> None:
-        waves = [f"{wave}{k}{suffix}" for k in range(1, harmonics + 1) for wave in ("cos", "sin")]
-        super().__init__([INTERCEPT] * intercept + waves, 0 if intercept else None)
-        self._first = int(intercept)
+    def __init__(self, x: Floats, harmonics: int, period: float | None, suffix: str) -> None:
         self._harmonics = np.arange(1, harmonics + 1)
+        super().__init__([f"{wave}{k}{suffix}" for k in self._harmonics for wave in ("cos", "sin")])
         self._origin, self._period = 0.0, period or 1.0
         if period is None and len(distinct := np.unique(x[~np.isnan(x)])) > 1:
-            self._origin = float(distinct[0])
-            length = float(np.ptp(distinct))
+            self._origin, length = float(distinct[0]), float(np.ptp(distinct))
             self._period = length + length / steps_between(distinct).sum()
 
     def columns(self, x: Floats) -> Floats:
         cycles = np.mod(x - self._origin, self._period) / self._period
         angles = 2 * np.pi * cycles * self._harmonics
-        columns = np.ones((len(x), len(self.names)))
-        columns[:, self._first :: 2] = np.cos(angles)
         # Sampled at its zeros, a sine must be 0 and not rounding error that could be fitted.
         sines = np.sin(angles)
-        columns[:, self._first + 1 :: 2] = np.where(np.abs(sines) < 1e-15 * angles, 0, sines)
-        return columns
+        sines[np.abs(sines) < 1e-15 * angles] = 0
+        return np.stack((np.cos(angles), sines), axis=2).reshape(len(x), len(self.names))
 
 
-class Levels(Basis):
-    """A factor, whose regressor numbers its levels: for each level, 1 in its rows and 0 elsewhere.
+class Indicators(Basis):
+    """For each named value of the regressor, 1 in its rows and 0 elsewhere. Other values get NaN.
 
-    A baseline level has no column, so that the others' coefficients are differences from it.
+    A `baseline` value, the first, has no column, so the others' coefficients are differences.
     """
 
-    def __init__(self, names: dict[int, str], intercept: bool, baseline: bool) -> None:
-        self._numbers = np.array(list(names))
-        self._first, self._skipped = int(intercept), int(baseline)
-        super().__init__(
-            [INTERCEPT] * intercept + list(names.values())[baseline:], 0 if intercept else None
-        )
+    def __init__(self, names: dict[int, str], baseline: bool = False) -> None:
+        self._values, self._first = np.array(list(names)), int(baseline)
+        super().__init__(list(names.values())[baseline:])
 
     def columns(self, x: Floats) -> Floats:
-        hits = x == self._numbers
-        columns = np.hstack((np.ones((len(x), self._first)), hits[:, self._skipped :]))
-        return np.where(hits.any(axis=1, keepdims=True), columns, np.nan)
+        hits = x == self._values
+        return np.where(hits.any(axis=1, keepdims=True), hits[:, self._first :], np.nan)
 
 
 class Sum(Basis):
     """Several bases side by side, each on its own regressors. They share their intercept."""
 
     def __init__(self, parts: Sequence[tuple[Basis, slice]], intercept: bool) -> None:
-        self._parts, self._first = parts, int(intercept)
-        names = [name for part, _ in parts for name in part.names[self._first :]]
-        super().__init__([INTERCEPT] * intercept + names, 0 if intercept else None)
-        self._places = []
-        end = self._first
+        super().__init__(
+            [INTERCEPT] * intercept + [name for part, _ in parts for name in part.terms],
+            0 if intercept else None,
+        )
+        self._parts, self._places = parts, []
+        end = int(intercept)
         for part, _ in parts:
-            start, end = end, end + len(part.names) - self._first
-            self._places.append(places := np.r_[: self._first, start:end])
+            start, end = end, end + len(part.terms)
+            self._places.append(places := np.r_[: int(part.intercept == 0), start:end])
             self.to_working[np.ix_(places, places)] = part.to_working
             self.from_working[np.ix_(places, places)] = part.from_working
-            self.blur[places] = part.blur
+            self.rounding[places] = part.rounding
 
     def columns(self, x: Floats) -> Floats:
-        columns = np.empty((len(x), len(self.names)), order="F")
+        columns = np.ones((len(x), len(self.names)), order="F")
         for (part, regressors), places in zip(self._parts, self._places, strict=True):
             columns[:, places] = part.columns(x[:, regressors])
         return columns
@@ -189,5 +168,5 @@ def _centre_and_spread(x: Floats, centred: bool = True) -> tuple[Floats, Floats]
     sample = x[:: len(x) // CENTRING_ROWS + 1] if len(x) else np.zeros((1, x.shape[1]))
     low, high = sample.min(axis=0), sample.max(axis=0)
     centre = (low + high) / 2 * centred
-    reach = np.maximum(high - centre, centre - low)
-    return centre, 2.0 ** np.frexp(np.where(reach > 0, reach, centre))[1]
+    extent = np.maximum(high - centre, centre - low)
+    return centre, 2.0 ** np.frexp(np.where(extent > 0, extent, centre))[1]

@@ -1,8 +1,8 @@
 """Learning variances by expectation maximisation, in the model's diagonal form.
 
-Coefficient k is Gaussian with variance `prior_variance · reach[k] + noise_variance · noise[k]`.
-A frequency band has reach 1 and known noise. In a regression the reach is the squared singular
-values of the design, and 0 for the residual.
+Coefficient k is Gaussian with variance `prior_variance · signal[k] + noise_variance · noise[k]`.
+In a frequency band, `signal` is 1 and the noise is known. In a regression, `signal` holds the
+squared singular values of the design, and 0 for the residual.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Coefficients(NamedTuple):
 
     energies: Floats
     counts: Floats
-    reach: Floats
+    signal: Floats
     noise: Floats
 
 
@@ -53,18 +53,18 @@ def learn_variances(
     if not (data.energies.any() and data.counts.any()):
         return Learned(0.0, float(not learn_noise), 0, True)
     energy_unit = float(data.energies @ data.counts / data.counts.sum())
-    reach_unit = float(data.reach.max()) or 1.0
+    signal_unit = float(data.signal.max()) or 1.0
     noise_unit = float(data.noise.max()) if learn_noise else energy_unit
     data = Coefficients(
         data.energies / energy_unit,
         data.counts,
-        data.reach / reach_unit,
+        data.signal / signal_unit,
         np.maximum(data.noise / noise_unit, SILENCE),
     )
     start = _best_start(_pool(data) if data.energies.size > POOL_ABOVE else data, learn_noise)
     learned = climb(data, start, learn_noise, max_iterations)
     return learned._replace(
-        prior_variance=learned.prior_variance * energy_unit / reach_unit,
+        prior_variance=learned.prior_variance * energy_unit / signal_unit,
         noise_variance=learned.noise_variance * (energy_unit / noise_unit),
     )
 
@@ -85,7 +85,7 @@ def climb(
     The M-step crawls when the signal is weak, so a Newton step replaces it if it gains evidence.
     """
     free = 2 if learn_noise else 1
-    parts = np.stack((data.reach, data.noise)[:free])
+    parts = np.stack((data.signal, data.noise)[:free])
     terms = np.maximum((parts > 0) @ data.counts, SILENCE)
     known = 0.0 if learn_noise else start[1] * data.noise
     variances = start[:free]
@@ -93,17 +93,17 @@ def climb(
     while not converged and iterations < max_iterations:
         iterations += 1
         total = variances @ parts + known
-        surprise = data.energies / total
+        excess = data.energies / total
         shares = parts / total
         weighted = shares * data.counts
-        slope = weighted @ (surprise - 1)
-        step = _newton_step(variances, slope, weighted, shares, surprise)
+        slope = weighted @ (excess - 1)
+        step = _newton_step(variances, slope, weighted, shares, excess)
         small = np.abs(step) <= np.maximum(
             TOLERANCE * variances, NEGLIGIBLE / np.maximum(shares.max(axis=1), SILENCE)
         )
         converged = bool(small.all())
         for move in (step,) if converged else _moves(variances, step, slope, terms):
-            if _evidence_gain(move @ shares, surprise, data.counts) >= 0:
+            if _evidence_gain(move @ shares, excess, data.counts) >= 0:
                 variances = variances + move
                 break
     noise_variance = variances[1] if learn_noise else start[1]
@@ -117,10 +117,10 @@ def _moves(variances: Floats, step: Floats, slope: Floats, terms: Floats) -> Ite
 
 
 def _newton_step(
-    variances: Floats, slope: Floats, weighted: Floats, shares: Floats, surprise: Floats
+    variances: Floats, slope: Floats, weighted: Floats, shares: Floats, excess: Floats
 ) -> Floats:
     """Towards the evidence's peak, stopping at 0. A variance held at 0 by its slope stays."""
-    curvature = (weighted * (2 * surprise - 1)) @ shares.T
+    curvature = (weighted * (2 * excess - 1)) @ shares.T
     if len(variances) == 1 and curvature[0, 0] > 0:
         return np.maximum(slope / curvature[0], -variances)
     step = np.zeros_like(variances)
@@ -140,10 +140,10 @@ def _newton_step(
     return step
 
 
-def _evidence_gain(change: Floats, surprise: Floats, counts: Floats) -> float:
+def _evidence_gain(change: Floats, excess: Floats, counts: Floats) -> float:
     """For a relative `change` of the total variances. Taken as a difference, it would be lost."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(counts @ (surprise * change / (1 + change) - np.log1p(change))) / 2
+        return float(counts @ (excess * change / (1 + change) - np.log1p(change))) / 2
 
 
 def _informative(data: Coefficients) -> Coefficients:
@@ -156,31 +156,33 @@ def _informative(data: Coefficients) -> Coefficients:
 
 
 def _pool(data: Coefficients) -> Coefficients:
-    """Merge the coefficients whose ratio of reach to noise lies in the same octave."""
-    ratios = data.reach / data.noise
+    """Merge the coefficients whose ratio of signal to noise lies in the same octave."""
+    ratios = data.signal / data.noise
     octave = np.frexp(np.maximum(ratios, SILENCE))[1]
     octave = (octave - octave.min()).astype(np.intp)
     counts = np.bincount(octave, data.counts).astype(float)
     used = counts > 0
-    energies, reach = (
+    energies, signal = (
         np.bincount(octave, data.counts * values)[used] / counts[used]
         for values in (data.energies / data.noise, ratios)
     )
-    return Coefficients(energies, counts[used], reach, np.ones_like(reach))
+    return Coefficients(energies, counts[used], signal, np.ones_like(signal))
 
 
 def _best_start(data: Coefficients, learn_noise: bool) -> Floats:
     """The evidence can have several peaks: search all ratios of prior to noise variance."""
     energies = np.maximum(data.energies / data.noise, SILENCE)
-    reach = data.reach / data.noise
+    signal = data.signal / data.noise
     ratios = np.zeros(1)
-    if reach.any():
+    if signal.any():
         least_noise = energies.min() if learn_noise else 1.0
-        reached = reach > 0
-        lowest = np.log2(1 / reach.max() / START_MARGIN)
-        highest = np.log2(np.max(energies[reached] / reach[reached]) / least_noise * START_MARGIN)
+        has_signal = signal > 0
+        lowest = np.log2(1 / signal.max() / START_MARGIN)
+        highest = np.log2(
+            np.max(energies[has_signal] / signal[has_signal]) / least_noise * START_MARGIN
+        )
         ratios = np.append(ratios, 2 ** np.arange(lowest, highest, 1 / STARTS_PER_OCTAVE))
-    totals = np.outer(ratios, reach) + 1
+    totals = np.outer(ratios, signal) + 1
     misfit = (energies / totals) @ data.counts
     seen = data.counts.sum()
     noise = misfit / seen if learn_noise else np.ones_like(misfit)

@@ -79,7 +79,7 @@ class Solver:
         self._start = basis.to_working @ prior.mean
         turned = np.column_stack((product(design, self._turn), response - design @ self._start))
         self._triangle = upper_triangle(turned)
-        sizes = np.linalg.norm(turned[:, :-1], axis=0) * (basis.blur @ np.abs(self._turn))
+        sizes = np.linalg.norm(turned[:, :-1], axis=0) * (basis.rounding @ np.abs(self._turn))
         self._check_collinearity(sizes[:flat])
 
         self._diagonalise(sizes[flat:], len(y) - flat)
@@ -102,14 +102,14 @@ class Solver:
         """
         if not (self._singular.size and noise_variance):
             return self.posterior(learned, noise_variance)
-        energies, _, reach, _ = (column[:-1] for column in self.spectrum)
+        energies, _, signal, _ = (column[:-1] for column in self.spectrum)
 
         def log_density(logs: Floats) -> Floats:
-            totals = np.outer(np.exp(logs), reach) + noise_variance
+            totals = np.outer(np.exp(logs), signal) + noise_variance
             return logs - (np.log(totals) + energies / totals).sum(axis=1) / 2
 
-        lowest = np.log(noise_variance / reach.max() / reach.size / VARIANCE_MARGIN)
-        highest = np.log(np.max((energies + noise_variance) / reach) * VARIANCE_MARGIN)
+        lowest = np.log(noise_variance / signal.max() / signal.size / VARIANCE_MARGIN)
+        highest = np.log(np.max((energies + noise_variance) / signal) * VARIANCE_MARGIN)
         logs, weights, _ = integrate(log_density, lowest, highest, VARIANCE_POINTS)
         means, variances, gain = self._shrunk(np.append(learned, np.exp(logs)), noise_variance)
         shifts = upper_triangle(np.sqrt(weights)[:, None] * (means[1:] - means[0]))
@@ -117,13 +117,13 @@ class Solver:
 
     def misfit(self, prior_variance: float, noise_variance: float) -> float:
         """χ² of the rows and the prior together, at the posterior's mean."""
-        energies, counts, reach, _ = self.spectrum
-        return float(counts @ (energies / (prior_variance * reach + noise_variance)))
+        energies, counts, signal, _ = self.spectrum
+        return float(counts @ (energies / (prior_variance * signal + noise_variance)))
 
     def log_evidence(self, prior_variance: float, noise_variance: float) -> float:
         """log p(y). Beside a flat intercept, it is that of y's N − 1 orthonormal contrasts."""
-        energies, counts, reach, _ = (column[self.spectrum.counts > 0] for column in self.spectrum)
-        total = prior_variance * reach + noise_variance
+        energies, counts, signal, _ = (column[self.spectrum.counts > 0] for column in self.spectrum)
+        total = prior_variance * signal + noise_variance
         if not total.all():
             return np.inf  # All rows are exactly as the prior's mean has them.
         return float(
@@ -134,7 +134,7 @@ class Solver:
         """For each prior variance, each direction's posterior mean, variance and gain."""
         singular, seen = self._singular, slice(self._singular.size)
         gain = wiener_gain(np.outer(priors, singular**2), noise_variance)
-        # Directions that the rows do not reach keep their prior.
+        # Directions that the rows do not see keep their prior.
         variances = np.outer(priors, np.ones(self._directions.shape[1]))
         variances[:, seen] = gain * noise_variance / singular**2
         means = np.zeros_like(variances)
@@ -180,11 +180,11 @@ class Solver:
         seen = order[: min(int(real.sum()), rows)]
         self._singular, self._projections = singular[seen], projections[seen]
         rest, unseen = np.delete(projections, seen), rows - seen.size
-        # Its last entry is the residual: all the directions that the design does not reach.
+        # Its last entry is the residual: all the directions that the design does not span.
         self.spectrum = Coefficients(
             energies=np.append(self._projections**2, rest @ rest / max(unseen, 1)),
             counts=np.append(np.ones(seen.size), unseen),
-            reach=np.append(self._singular**2, 0),
+            signal=np.append(self._singular**2, 0),
             noise=np.ones(seen.size + 1),
         )
 
@@ -193,7 +193,7 @@ class Solver:
         balanced = self._triangle[:flat, :flat] / np.where(sizes > 0, sizes, 1)
         if not flat or np.linalg.svd(balanced, compute_uv=False)[-1] > COLLINEAR:
             return
-        parts = np.abs(self._turn[:, :flat] @ np.linalg.svd(balanced).Vh[-1]) / self._basis.blur
+        parts = np.abs(self._turn[:, :flat] @ np.linalg.svd(balanced).Vh[-1]) / self._basis.rounding
         culprits = np.flatnonzero(parts > CULPRIT_SHARE * parts.max())
         names = [self._basis.names[j] for j in culprits if j != self._basis.intercept]
         if len(names) == 1:

@@ -23,7 +23,8 @@ from bayesden.regression.settings import Settings
 class Columns:
     def __init__(self, table: Table, missing: Sequence[float]) -> None:
         self.table, self._missing = table, missing
-        self.warnings: list[str] = []
+        self.warnings = table.warnings
+        self._numbers = cache(table.numbers)
         self._clock = cache(lambda at: cast(Clock, find_clock(table, at)))
 
     def readings(self, at: int) -> Floats:
@@ -92,7 +93,7 @@ class Columns:
                 values[:] = regressor.days(clock.seconds) if is_dated else clock.values
                 shown |= {table.names[each]: table.texts(each) for each in clock.columns}
             else:
-                values[:] = table.numbers(at) if regressor.is_time else self.readings(at)
+                values[:] = self._numbers(at) if regressor.is_time else self.readings(at)
                 shown[regressor.name] = values
         return x, list(shown.items())
 
@@ -100,7 +101,7 @@ class Columns:
         """The time that one of the `chosen` columns of numbers is, or is a part of."""
         table = self.table
         others = [at for at in range(len(table.names)) if at not in chosen]
-        stamps = [at for at in range(len(table.names)) if table.kind(at) is Kind.STAMP]
+        stamps = table.columns_of(Kind.STAMP)
         # A column that is not fitted may hold anything.
         with suppress(BayesdenError):
             return find_clock(table, exclude=others + stamps) or find_clock(table, exclude=stamps)
@@ -124,7 +125,7 @@ class Columns:
         """A column of numbers keeps its own unit, unless they spell dates, as 20240131 does."""
         first = clock.columns[0]
         name, is_number = self.table.names[first], self.table.kind(first) is Kind.NUMBER
-        is_plain = is_number and np.array_equal(clock.values, self.table.numbers(first), True)
+        is_plain = is_number and np.array_equal(clock.values, self._numbers(first), True)
         if is_plain or clock.origin is None:
             return Regressor(name, True, clock.unit)
         return Regressor.of_dates(name, clock.seconds)

@@ -82,12 +82,12 @@ def _weigh(model: Model, solver: Solver, white: Estimate) -> SerialCorrelation:
 
 def _given_prior(solver: Solver, model: Model) -> Estimate:
     """Maximum likelihood, MAP and the posterior, which differ only in the prior."""
-    energies, counts, reach, _ = solver.spectrum
+    energies, counts, signal, _ = solver.spectrum
     noise = model.noise.variance
     warnings: tuple[str, ...] = ()
     if noise is None:
         # The band's problem with the roles swapped: what the prior adds is known, the rest shared.
-        learned = learn_prior_variance(energies, counts, noise=reach)
+        learned = learn_prior_variance(energies, counts, noise=signal)
         noise, warnings = learned.prior_variance, _unsettled(learned)
         if counts[-1] >= CONFLICT_ROWS and noise > CONFLICT_RATIO * energies[-1]:
             warnings += (
@@ -154,8 +154,8 @@ def _degrees(model: Model, posterior: Posterior) -> float:
 
 
 def _check_separable(data: Coefficients) -> None:
-    reach = data.reach[data.counts > 0]
-    if not reach.size or (reach[0] and np.allclose(reach / reach[0], 1)):
+    signal = data.signal[data.counts > 0]
+    if not signal.size or (signal[0] and np.allclose(signal / signal[0], 1)):
         raise BayesdenError(
             "EM cannot tell signal from noise: these rows fit every split of the two equally well",
             "add rows or give --noise-var",

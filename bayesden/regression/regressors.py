@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.gaussian.bases import Basis, Constant, Given, Identity, Levels, Powers, Sinusoids, Sum
+from bayesden.gaussian.bases import Basis, Constant, Given, Indicators, Powers, Sinusoids, Sum
 from bayesden.notation import SECONDS_IN, duration, plain
 from bayesden.regression.settings import Period, Settings
 
@@ -62,20 +62,19 @@ def build_basis(
     """`x` has every row, and `complete` those that are fitted."""
     intercept = not settings.no_intercept
     if settings.kinds == {"constant"}:
-        return Constant()
+        return Constant(["level"])
     if "identity" in settings.kinds:
         _check_size(len(x))
-        return Identity(len(x))
+        return Indicators({n: f"s[{n}]" for n in range(len(x))})
     if settings.basis is None:
         _check_size(len(regressors))
         return Given(complete, [each.name for each in regressors], find_intercept=intercept)
     waves = list(_waves(x, regressors, settings))
     others = list(_powers_and_levels(complete, regressors, settings))
     parts = waves + others if settings.terms[0][0] == "fourier" else others + waves
-    _check_size(intercept + sum(len(part.names) - intercept for part, _ in parts))
-    if len(parts) == 1 and parts[0][1] == slice(0, len(regressors)):
-        return parts[0][0]
-    return Sum(parts, intercept)
+    _check_size(intercept + sum(len(part.terms) for part, _ in parts))
+    is_plain = len(parts) == 1 and isinstance(parts[0][0], Powers)
+    return parts[0][0] if is_plain else Sum(parts, intercept)
 
 
 def _powers_and_levels(
@@ -95,7 +94,7 @@ def _powers_and_levels(
                 seen = np.unique(x[:, at]).astype(int)
                 _check_size(len(seen), f"{each.name} has {len(seen):,} levels, so ")
                 names = {level: f"{each.name}={each.levels[level]}" for level in seen}
-                yield Levels(names, intercept, has_baseline), slice(at, at + 1)
+                yield Indicators(names, has_baseline), slice(at, at + 1)
                 has_baseline = True
 
 
@@ -114,11 +113,7 @@ def _waves(
     for period, harmonics in seasons.items():
         name = f"({period if isinstance(period, str) else plain(period or 0)})"
         length = _in_units(period, regressors[at], x[:, at])
-        suffix = name * (len(seasons) > 1)
-        yield (
-            Sinusoids(x[:, at], harmonics, not settings.no_intercept, length, suffix),
-            slice(at, at + 1),
-        )
+        yield Sinusoids(x[:, at], harmonics, length, name * (len(seasons) > 1)), slice(at, at + 1)
 
 
 def _in_units(period: Period | None, regressor: Regressor, x: Floats) -> float | None:

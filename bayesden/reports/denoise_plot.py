@@ -45,7 +45,7 @@ def draw_denoising(
             }
             if deviation is not None:
                 entries["95% band"] = _draw_band(axes, after, view, deviation[view])
-            legend(axes, entries, "upper right")
+            legend(axes, entries, "upper right" if before.full_scale else "best")
 
             energies = {"prior": report.signal_energy, "noise": report.noise_energy}
             spectra = {
@@ -61,10 +61,9 @@ def draw_denoising(
 
 
 def _draw_band(axes: Axes, trace: Trace, view: int, deviation: Floats) -> Artist:
-    times, lows, highs = trace.outline()
-    nearest = np.minimum(np.rint(times * trace.signal.stream.rate).astype(int), len(deviation) - 1)
-    reach = _NORMAL_95 * deviation[nearest]
-    colour = panels.COLOURS["output"]
+    frames, lows, highs = trace.envelope()
+    reach = _NORMAL_95 * deviation[np.minimum(frames.astype(int), len(deviation) - 1)]
+    times, colour = panels.time_axis(trace, frames)[0], panels.COLOURS["output"]
     return axes.fill_between(
         times, lows[view] - reach, highs[view] + reach, color=colour, alpha=0.3, lw=0, zorder=2
     )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.notation import SECONDS_IN, SLOW_HERTZ, duration
 from bayesden.reports.figure import grid, label, legend
 from bayesden.reports.traces import Trace
 
@@ -31,6 +32,7 @@ _LONGEST_NAME = 33
 # How far under the loudest value a picture of energies reaches.
 _SPECTRUM_RANGE_DB, _SPECTROGRAM_RANGE_DB = 100, 75
 _MOST_CURVE_POINTS, _PIXEL_ROWS = 4096, 250
+_PERIOD_TICKS = "30s 2min 10min 1h 4h 1d 7d 30d 90d 1y 3y 10y 30y 100y"
 
 
 def decibels(energies: Floats) -> Floats:
@@ -45,9 +47,24 @@ def lay_out(figure: Figure, title: str, rows: int, trace: Trace) -> GridSpec:
     return grid(figure, rows, 2, top=0.5)
 
 
+def time_axis(trace: Trace, frames: Floats) -> tuple[Any, str]:
+    """Where these frames lie, as dates or numbers, and the axis' label."""
+    axis, signal = trace.axis, trace.signal
+    if axis and axis.dated:
+        return (axis.at(frames) * 1e6).astype("datetime64[us]"), label(axis.name)
+    if axis and axis.unit != "s":
+        return axis.at(frames), label(axis.name)
+    if not signal.timed:
+        return frames, "Sample"
+    seconds = axis.at(frames) if axis else frames / signal.stream.rate
+    unit = "s" if not _is_slow(trace) else "d" if trace.duration > 2 * SECONDS_IN["d"] else "h"
+    return seconds / SECONDS_IN[unit], f"Time ({unit})"
+
+
 def draw_outline(axes: Axes, trace: Trace, view: int, role: str) -> Artist:
-    times, lows, highs = trace.outline()
-    axes.set_xlabel(_time_label(trace))
+    frames, lows, highs = trace.envelope()
+    times, name = time_axis(trace, frames)
+    axes.set_xlabel(name)
     axes.set_ylabel(label(trace.names[view], _LONGEST_NAME) or "Amplitude")
     axes.margins(x=0)
     if np.array_equal(lows[view], highs[view], equal_nan=True):
@@ -64,9 +81,7 @@ def draw_curve(
         starts = np.arange(0, len(values), run)
         ranges = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
         frequencies, values = np.repeat(frequencies[starts], 2), np.column_stack(ranges).ravel()
-    axes.set_xlabel(_frequency_label(trace))
-    axes.locator_params("x", nbins=6)
-    axes.set_xlim(0, trace.signal.stream.rate / 2)
+    _frequency_axis(axes, trace)
     return axes.plot(frequencies, values, color=colour, linewidth=1.2)[0]
 
 
@@ -91,8 +106,7 @@ def draw_spectrograms(places: Sequence[Axes], traces: Sequence[Trace]) -> None:
     pictures = [decibels(_fewer_rows(trace.spectrogram()[0])) for trace in traces]
     top = float(pictures[0].max(initial=-200))
     for axes, trace, picture in zip(places, traces, pictures, strict=True):
-        axes.set_xlabel(_time_label(trace))
-        axes.set_ylabel(_frequency_label(trace))
+        axes.set(xlabel="Time (s)", ylabel="Frequency (Hz)")
         axes.grid(False)
         image = axes.imshow(
             picture.astype(np.float32) if picture.size else np.full((1, 1), -np.inf),
@@ -117,9 +131,19 @@ def _fewer_rows(energies: Floats) -> Floats:
     return energies[: rows * run].reshape(rows, run, energies.shape[1]).mean(axis=1)
 
 
-def _frequency_label(trace: Trace) -> str:
-    return f"Frequency ({trace.signal.frequency_unit})"
+def _is_slow(trace: Trace) -> bool:
+    return trace.signal.timed and trace.signal.stream.rate < SLOW_HERTZ
 
 
-def _time_label(trace: Trace) -> str:
-    return "Time (s)" if trace.signal.timed else "Sample"
+def _frequency_axis(axes: Axes, trace: Trace) -> None:
+    """It counts Hz in any case, but for slow data it is logarithmic and marked in periods."""
+    nyquist = trace.signal.stream.rate / 2
+    if not _is_slow(trace):
+        axes.locator_params("x", nbins=6)
+        axes.set(xlim=(0, nyquist), xlabel=f"Frequency ({trace.signal.frequency_unit})")
+        return
+    periods = _PERIOD_TICKS.split()
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    axes.set_xticks([1 / duration(period, "a tick") for period in periods], periods)
+    axes.set(xlim=(trace.frames.frequencies[1], nyquist), xlabel="Period")

@@ -3,7 +3,7 @@
 import math
 
 from bayesden.dsp.signal import Signal
-from bayesden.notation import SLOW_HERTZ, brief_duration
+from bayesden.notation import SLOW_HERTZ, spoken_duration
 from bayesden.recipe import Recipe
 from bayesden.reports.gains import GainReport
 
@@ -16,7 +16,7 @@ def describe_signal(signal: Signal, frames: int) -> str:
     if not signal.timed:
         return f"{frames:,} samples"
     if rate < SLOW_HERTZ:
-        return f"{brief_duration(frames / rate)} in steps of {brief_duration(1 / rate)}"
+        return f"{frames:,} samples over {spoken_duration(frames / rate)}"
     return f"{frames / rate:.6g} s at {rate:.7g} Hz"
 
 

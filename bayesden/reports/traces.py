@@ -1,6 +1,7 @@
 """What a picture needs of a signal, gathered as it streams past, in bounded memory."""
 
 from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from bayesden.dsp.bins import bin_energies, fast_length
 from bayesden.dsp.frames import Frames
 from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.signal import Signal
+
+if TYPE_CHECKING:
+    from bayesden.files.table.samples import Axis
 
 # At least half as many are kept, which is about one for each pixel.
 _MOST_POINTS = 4096
@@ -54,13 +58,13 @@ class _Pooled:
 
 
 class Trace:
-    """One signal's outline over time and its spectrogram.
+    """One signal's envelope over time and its spectrogram.
 
     Audio's channels are shown as one view. Of a table, each of the first columns is a view.
     """
 
-    def __init__(self, signal: Signal, full_scale: bool) -> None:
-        self.signal, self.full_scale = signal, full_scale
+    def __init__(self, signal: Signal, full_scale: bool, axis: "Axis | None" = None) -> None:
+        self.signal, self.full_scale, self.axis = signal, full_scale, axis
         stream = signal.stream
         length = _AUDIO_FRAME_SECONDS * stream.rate if signal.is_audio else _SERIES_FRAME
         if not full_scale:
@@ -101,12 +105,11 @@ class Trace:
             spectra = self.frames.analyse(samples).reshape(len(self._unframed), count, -1)
             self._energies.add(self._views(bin_energies(spectra), np.add).swapaxes(0, 1))
 
-    def outline(self) -> tuple[Floats, Floats, Floats]:
-        """Times, and each view's least and greatest value around them. A short signal has both
-        the same."""
+    def envelope(self) -> tuple[Floats, Floats, Floats]:
+        """Frames, and each view's least and greatest value around them."""
         run = self._lows.run
-        times = (np.arange(0, self._lows.count, run) + (run - 1) / 2) / self.signal.stream.rate
-        return times, self._lows.rows().T, self._highs.rows().T
+        frames = np.arange(0, self._lows.count, run) + (run - 1) / 2
+        return frames, self._lows.rows().T, self._highs.rows().T
 
     def spectrogram(self) -> Floats:
         """(views, bins, columns) of mean energy. A signal shorter than a frame has no columns."""

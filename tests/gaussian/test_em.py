@@ -8,7 +8,7 @@ from tests.gaussian.dense import em_step
 
 
 def evidence(data, prior, noise=1.0):
-    total = prior * data.reach + noise * data.noise
+    total = prior * data.signal + noise * data.noise
     return -data.counts @ (np.log(total) + data.energies / total) / 2
 
 
@@ -26,8 +26,8 @@ def regression(rng, rows=30, columns=4):
     design = rng.normal(size=(rows, columns)) * np.logspace(-1, 1, columns)
     y = design @ rng.normal(size=columns) + rng.normal(size=rows)
     left, singular, _ = np.linalg.svd(design)
-    reach = np.append(singular**2, np.zeros(rows - columns))
-    return design, y, Coefficients((y @ left) ** 2, np.ones(rows), reach, np.ones(rows))
+    signal = np.append(singular**2, np.zeros(rows - columns))
+    return design, y, Coefficients((y @ left) ** 2, np.ones(rows), signal, np.ones(rows))
 
 
 @pytest.mark.parametrize("size", [1, 40, 20_000])
