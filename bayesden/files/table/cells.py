@@ -60,10 +60,10 @@ class Cells:
 
     def spans(self, rows: Integers, columns: Integers | int) -> tuple[Integers, Integers]:
         """Starts and ends. A cell that a short row lacks is empty, at the end of that row."""
-        past_row = self.firsts[rows + 1]
-        cells = self.firsts[rows] + np.asarray(columns, np.intp)
-        ends = self.bounds[np.minimum(cells + 1, past_row)].astype(np.intp)
-        return np.minimum(self.bounds[np.minimum(cells, past_row)] + 1, ends), ends
+        past_row = self.firsts.take(rows + 1)
+        cells = self.firsts.take(rows) + np.asarray(columns, np.intp)
+        ends = self.bounds.take(np.minimum(cells + 1, past_row)).astype(np.intp)
+        return np.minimum(self.bounds.take(np.minimum(cells, past_row)) + 1, ends), ends
 
     def column(self, rows: Integers, column: int) -> Iterator[tuple[slice, bytes]]:
         """Batches of a column's raw cells, with a NUL between each and the next."""
@@ -71,7 +71,8 @@ class Cells:
             starts, ends = self.spans(rows[batch], column)
             lengths = ends - starts + 1
             joined = gather(Pieces(as_bytes(self.text), starts, lengths))
-            joined[joined == 0] = ord("?")
+            if not joined.all():
+                joined[joined == 0] = ord("?")
             joined[np.cumsum(lengths) - 1] = 0
             yield batch, joined[:-1].tobytes()
 
@@ -97,7 +98,7 @@ def trim(text: bytes, starts: Integers, ends: Integers, padding: bytes) -> None:
     is_padding[as_bytes(padding)] = True
     starts, ends = starts.reshape(-1), ends.reshape(-1)
     for edge, inside, step in ((ends, -1, -1), (starts, 0, 1)):
-        moving = np.flatnonzero(is_padding[codes[edge + inside]] & (starts < ends))
+        moving = np.flatnonzero(is_padding.take(codes.take(edge + inside)) & (starts < ends))
         while len(moving):
             edge[moving] += step
             padded = is_padding[codes[edge[moving] + inside]]

@@ -63,7 +63,7 @@ def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) 
         return "empty"
     label = table.header.labels[column]
     name = " ".join(words(label))
-    whole = np.abs(known).max() < 1e30 and not (known != np.rint(known)).any()
+    whole = np.array_equal(known, np.rint(known)) and np.abs(known).max() < 1e30
     # A name that ends in a digit, such as `Run 2`, is one of several measurements.
     plain_name = "" if normal(label)[-1:].isdigit() else name
     if _CALENDAR.fullmatch(plain_name) or (whole and _DAY_COUNT.fullmatch(name)):

@@ -82,7 +82,8 @@ def fitted_grid(stamps: Floats, slots: Integers, rows_per_stamp: float = 1) -> G
     """The step by least squares, and how well it is known."""
     times = stamps - stamps[0]
     centred = slots - slots.mean()
-    step = float(np.sum(centred * times) / np.sum(centred * centred))
+    step = float(np.sum(centred * times) / np.sum(np.square(centred, out=centred)))
+    del centred
     scatter = np.ptp(times - step * slots) / 2 + 2 * np.spacing(np.abs(stamps).max())
     tolerance = scatter / times[-1] + 1e-13
     if rows_per_stamp > 1:

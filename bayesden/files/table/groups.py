@@ -1,6 +1,7 @@
 """The series in a long table, told apart by their labels."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class Groups(NamedTuple):
 
 
 def group_by(table: Table, columns: list[int]) -> Groups:
-    codes: Integers = np.zeros(table.row_count, np.intp)
+    codes: Integers = np.broadcast_to(0, table.row_count)
     for at in columns:
         codes = _combined(codes, _codes(table, at))
     return Groups(columns, codes)
@@ -91,8 +92,14 @@ def _codes(table: Table, column: int) -> Integers:
     raw: dict[bytes, int] = {}
     codes = [number_cells(joined, raw) for _, joined in table.raw_cells(table.rows, column)]
     labels: dict[str, int] = {}
-    same = [labels.setdefault(unquote(cell.decode()), len(labels)) for cell in raw]
+    same = [labels.setdefault(_plain(cell), len(labels)) for cell in raw]
     return np.array(same)[np.concatenate(codes)]
+
+
+def _plain(cell: bytes) -> str:
+    """One label, however it was typed. Short ones, such as `t` and `T`, differ by their case."""
+    label = " ".join(unicodedata.normalize("NFKC", unquote(cell.decode())).rstrip(".?").split())
+    return label.casefold() if len(label) > 2 else label
 
 
 def _combined(codes: Integers, more: Integers) -> Integers:

@@ -42,13 +42,15 @@ def readings(
 
 def without_codes(values: Floats, missing: Sequence[float]) -> Floats:
     """Only the values that are readings."""
-    values = values[~(np.isnan(values) | np.isin(values, missing))]
-    return values[~fill_values(values)]
+    absent = np.isnan(values) | np.isin(values, missing)
+    values = values[~absent] if absent.any() else values
+    filled = fill_values(values)
+    return values[~filled] if filled.any() else values
 
 
 def fill_values(values: Floats) -> Mask:
     """Cells such as -9999 that lie farther from the readings than those do from each other."""
-    marked = np.abs(values) > 99
+    marked = (values < -99) | (values > 998)
     if marked.any():
         recurring = [x for x in _RECURRING_FILL_VALUES if np.count_nonzero(values == x) > 1]
         marked = np.isin(values, [*_FILL_VALUES, *recurring])

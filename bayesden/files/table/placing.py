@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.files.table.even_grid import Grid
+from bayesden.files.table.even_grid import Grid, fitted_grid
 from bayesden.files.table.grid import fit_grid
 
 # Gaps may stretch a table to this many times its rows. Longer ones are shortened.
@@ -20,6 +20,8 @@ _LONG_GAP = 256
 _DIRECTION_REACH = 7
 # Stretches shorter than this, on average, are rows in no order.
 _FEWEST_ROWS = 8
+# Steps within this factor of each other are the same but for rounding.
+_SAME_STEPS = 1.01
 
 
 class Placing(NamedTuple):
@@ -34,12 +36,17 @@ class Placing(NamedTuple):
 
 def place_in_turn(groups: Integers, order: Integers | None = None) -> Placing:
     """Each group's rows in successive slots. An `order` has the groups one after another."""
+    if order is None and not groups.any():
+        return Placing(groups, np.arange(len(groups)))
     order = np.argsort(groups, kind="stable") if order is None else order
     return _laid_out(groups, order, np.ones(len(order) - 1, np.int64))
 
 
 def place_in_time(times: Floats, groups: Integers, free_slots: int) -> Placing:
     """An even grid may take `free_slots`, however few rows it has."""
+    if not groups.any() and _is_plainly_even(times):
+        slots = np.arange(len(times))
+        return Placing(groups, slots, fitted_grid(times, slots))
     order, starts = in_stretches(times, groups)
     times, lanes = times[order], groups[order]
     steps = np.diff(times)
@@ -47,9 +54,7 @@ def place_in_time(times: Floats, groups: Integers, free_slots: int) -> Placing:
     if not len(moving) or moving.max() < 1e-100:
         return place_in_turn(groups)
     usual = np.median(moving) if starts.any() else 0
-    grid = fit_grid(
-        times + np.append(0, np.cumsum(np.where(starts, usual - steps, 0))) if usual else times
-    )
+    grid = fit_grid(times + np.append(0, np.cumsum(np.where(starts, usual - steps, 0))))
 
     advances = np.diff(grid.slots)
     longest = _LONG_GAP * int(np.median(advances[advances > 0]))
@@ -87,6 +92,12 @@ def in_stretches(times: Floats, groups: Integers) -> tuple[Integers, Mask]:
     if _FEWEST_ROWS * len(turns) <= len(times):
         starts[turns] = True
     return order[np.lexsort((times, np.append(0, np.cumsum(starts))))], starts
+
+
+def _is_plainly_even(times: Floats) -> bool:
+    """Most tables need none of the sorting and weighing."""
+    steps = np.diff(times)
+    return bool(steps.min() > 1e-100 and steps.max() < _SAME_STEPS * steps.min())
 
 
 def _laid_out(

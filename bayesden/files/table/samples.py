@@ -161,7 +161,7 @@ def to_samples(
         values[at] = values[at][rows] if len(rows) < table.row_count else values[at]
         kept[at] = np.unique(lanes[~np.isnan(values[at])]) if grouped else np.zeros(1, int)
     samples = np.full((sum(map(len, kept.values())), frames), np.nan)
-    shared = np.bincount(slots).max() > 1
+    shared = not (slots[1:] > slots[:-1]).all()
     columns: list[Column] = []
     names: list[str] = []
     for at, used in kept.items():
@@ -174,7 +174,8 @@ def to_samples(
             )
         block, own = samples[channels], values.pop(at)
         known = ~np.isnan(own)
-        block.reshape(-1)[places[known]] = own[known]
+        filled = slice(None) if known.all() else known
+        block.reshape(-1)[places[filled]] = own[filled]
         angle = unwrapped(table, at, block, periods.get(at))
         column = Column(at, channels, places, known, angle)
         columns.append(_averaged(column, block.reshape(-1), own) if shared else column)

@@ -165,8 +165,10 @@ def _placing_notes(signals: Signals, groups: Groups) -> list[str]:
 
 
 def _untimed_warning(table: Table, timing: Timing) -> list[str]:
+    if len(timing.rows) == table.row_count:
+        return []
     left: Integers = np.delete(np.arange(table.row_count), timing.rows)
-    for at in table.value_columns() if len(left) else ():
+    for at in table.value_columns():
         for position in left[np.array(table.texts(at, left), object) != ""][:1]:
             row = table.rows[position] + 1
             return [f"row {row} has no time; such rows at the ends stay as they were"]

@@ -16,7 +16,7 @@ from bayesden.files.table.units import is_unit
 
 _MISSING = re.compile(
     r"|NA|na|MM|[.?*]|:?[-=–—]+:?"
-    r"|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none|missing|-?1\.#(?:ind|qnan)0*)"
+    r"|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none|missing|unavailable|unknown|-?1\.#(?:ind|qnan)0*)"
 )
 _INFINITE = re.compile(r"[+-]?(?i:inf|infinity|∞)")
 # No number is longer, and the patterns stay quick whatever a cell holds.

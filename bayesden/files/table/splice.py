@@ -53,6 +53,7 @@ class _Splicer:
         self.delimiter = self.cells.delimiter or (";" if self.commas.any() else ",")
         # A number that holds the delimiter needs quotes, whether or not the old one had them.
         needs_quotes = [self.delimiter in s.decimal + s.after for s in spellings]
+        self.has_quotes = b'"' in self.cells.text or b"'" in self.cells.text
         self.requotes = np.array(needs_quotes[: self.replaced])
         pairs = [('"' * needs, s) for needs, s in zip(needs_quotes, spellings, strict=True)]
         self.before = from_texts([(quote + s.before).encode() for quote, s in pairs])
@@ -92,6 +93,8 @@ class _Splicer:
         ends = np.minimum(ends, self._line_ends(rows)[:, None])
         starts = np.minimum(starts, ends)
         trim(self.cells.text, starts, ends, b" \t\r")
+        if not self.has_quotes:
+            return starts, ends
         inner_starts, inner_ends = starts.copy(), ends.copy()
         trim(self.cells.text, inner_starts, inner_ends, b" \"'")
         outer = self.requotes | (inner_starts == inner_ends)

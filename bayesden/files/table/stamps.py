@@ -70,6 +70,7 @@ _SPELLINGS = (
 )
 # Every spelling above has one of these.
 _TELLTALE = re.compile(r"0[-/:TtW_年]W?0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
+_SEVERAL_CELLS = re.compile(r"[;|]|[0Z],-?0+\.0")
 _SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
 
 
@@ -105,6 +106,8 @@ def read_stamps(joined: bytes) -> Fields:
 def _match(shape: str) -> re.Match[str] | None:
     # Most cells are words or plain numbers, which need not wait for the patterns to compile.
     if len(shape) > _LONGEST_STAMP or shape.count("0") < 3 or not _TELLTALE.search(shape):
+        return None
+    if _SEVERAL_CELLS.search(shape):
         return None
     for spelling in _SPELLINGS:
         match = re.fullmatch(rf"\[?(?:{spelling})\]?", shape)

@@ -54,7 +54,7 @@ class Table(ABC):
         self.names = _distinct_names(header.labels)
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self._sample_rows = spread(rows, _SAMPLE_CELLS)
+        self._sampled = spread(np.arange(len(rows)), _SAMPLE_CELLS)
         self._samples: dict[int, list[str]] = {}
         self._kinds: dict[int, Kind] = {}
 
@@ -110,7 +110,7 @@ class Table(ABC):
     def sample(self, index: int) -> list[str]:
         """Some of the column's filled cells, from first to last."""
         if index not in self._samples:
-            cells = self.texts(index, np.searchsorted(self.rows, self._sample_rows))
+            cells = self.texts(index, self._sampled)
             filled = [cell for cell in cells if kind_of(cell) is not Kind.MISSING]
             if 2 * len(filled) < len(cells) < self.row_count:
                 filled = self._sparse_sample(index)

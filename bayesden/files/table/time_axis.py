@@ -114,13 +114,14 @@ def without_times(timing: Timing, groups: Integers) -> Timing:
 
 def _place(table: Table, clock: Clock, groups: Integers) -> Timing:
     rows, times = _with_unstamped_rows(table, clock)
-    placing = place_in_time(times, groups[rows], FREE_CELLS // len(table.value_columns()))
+    lanes = groups[rows] if len(rows) < len(groups) else groups
+    placing = place_in_time(times, lanes, FREE_CELLS // len(table.value_columns()))
     timing = Timing(rows, placing, clock)
     if clock.named or not placing.grid or placing.grid.even:
         return timing
     # A spectrometer's pixels or a logarithmic sweep: the rows themselves are the natural grid.
     clock = clock._replace(timed=False)
-    steps = np.diff(times[in_stretches(times, groups[rows])[0]])
+    steps = np.diff(times[in_stretches(times, lanes)[0]])
     smooth = (steps[1:] < _SMOOTH_FACTOR * steps[:-1]) & (steps[:-1] < _SMOOTH_FACTOR * steps[1:])
     if len(smooth) and smooth.mean() >= _SMOOTH_SHARE:
         timing = without_times(timing, groups)
@@ -130,9 +131,9 @@ def _place(table: Table, clock: Clock, groups: Integers) -> Timing:
 def _with_unstamped_rows(table: Table, clock: Clock) -> tuple[Integers, Floats]:
     """The rows that have a time, or values and a place between their neighbours; and the times."""
     used = ~np.isnan(clock.values)
+    if used.all():
+        return np.arange(len(used), dtype=np.int32), clock.values
     stamped, bare = np.flatnonzero(used), np.flatnonzero(~used)
-    if not len(bare):
-        return stamped, clock.values
     for at in set(table.value_columns()) - set(clock.columns):
         used[bare] |= np.array(table.texts(at, bare), object) != ""
     # A first or last row with no time is as likely a count or a total, unless many go without.
