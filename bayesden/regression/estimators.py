@@ -20,6 +20,8 @@ CONFLICT_RATIO = 10
 CONFLICT_ROWS = 5
 # Below this, Student's intervals are wider than any use, and the noise is in effect unknown.
 FEWEST_DEGREES = 0.5
+# With fewer rows to spare, chance would choose between white and correlated noise.
+CORRELATION_ROWS = 10
 
 
 class Estimate(NamedTuple):
@@ -44,7 +46,8 @@ def estimate(model: Model, settings: Settings, weighs_correlation: bool) -> Esti
         )
         return result._replace(noise_variance=math.nan, warnings=(*result.warnings, warning))
     is_exact = result.noise_variance <= (COLLINEAR * np.abs(model.y).max(initial=0)) ** 2
-    if not weighs_correlation or is_exact or len(model.y) < 2:
+    is_short = min(len(model.y), result.degrees_of_freedom) < CORRELATION_ROWS
+    if not weighs_correlation or is_exact or is_short:
         return result
     serial = _weigh(model, solver, result)
     if serial.log_bayes_factor > 0:

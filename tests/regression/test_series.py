@@ -66,6 +66,7 @@ def test_which_fits_weigh_the_correlation(rng, settings, weighed):
     found = fit(START + days, y, basis="linear", **settings).noise_ar
     assert found == (approx(0.7, abs=0.1) if weighed else None)
     assert fit(days, y, basis="linear").noise_ar is None
+    assert fit(START + days[:9], y[:9], basis="linear", **settings).log_bayes_factor is None
 
 
 def test_bases_add_up_and_predict_at_dates(rng):
