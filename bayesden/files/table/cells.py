@@ -31,7 +31,8 @@ _NEUTRAL = bytes.maketrans(b"\0\x1f\t\r\n", b"??   ")
 # As a serial plotter prints values, perhaps after a time stamp that has no label.
 LABELLED_VALUE = re.compile(
     rb"(?m)^\[?\d[\d:./T-]*(?: \d\d?:[\d:.]+)?[]Z]?(?=[ \t,;])"
-    rb"|\b[A-Za-z_]\w*(?: ?[(\[][^)\]\n]{1,12}[)\]])? ?[:=][ \t]*((?:[-+.\d]|(?i:nan))[^\s,;|]*)"
+    rb"|\b[A-Za-z_]\w*(?: \d)?(?: ?[(\[][^)\]\n]{1,12}[)\]])? ?[:=][ \t]*"
+    rb"((?:[-+.\d]|(?i:nan))[^\s,;|]*)"
 )
 # Stands for the delimiter of such text.
 LABELS = "labels"

@@ -19,18 +19,16 @@ _IDENTIFIER = re.compile(
 # These are labels if they take few values.
 _CODE = re.compile(
     r"(?:.* )?(?:user|channel|device|node|site|type|kind|error|err|fault|alarm|quality|activity"
-    r"|season|holiday|weather|version|satellites|sats|fix)"
+    r"|season|holiday|weather\w*|version|satellites|sats|fix)"
 )
 _CALENDAR = re.compile(
     r"(?:decimal |frac(?:tional)? |julian |iso )?(?:year|yr|month|mnth|week|day|date)|doy|dow|hour"
     r"|weekday|quarter|minute|(?:day|week|hour) ?of ?(?:year|month|week|day)|year ?(?:frac|dec)\w*"
 )
 _DAY_COUNT = re.compile(r"(?:n|no|num|number|valid|missing|obs)? ?(?:of )?days(?: count)?|n ?obs")
-_ERROR_WORDS = (
-    r"err(?:or)?s?|sd|std|st ?d?dev|stderr|se|sem|sigma|σ|unc|uncert(?:ainty)?|standard deviation"
-)
 _ERROR_BAR = re.compile(
-    rf"(?:.* )?(?:{_ERROR_WORDS})(?: .*)?|e \w+|\w+(?:err|_?unc|stdev)|d[xy]err"
+    r"(?:.* )?(?:err(?:or)?s?|sd|sdev|std|st ?d?dev|stderr|sem|sigma|σ|unc|uncert(?:ainty)?"
+    r"|standard deviation)(?: .*)?|\w+ se|e [a-z]*(?:mag|flux)|\w+(?:err|stdev)"
 )
 _BOUND = re.compile(
     r"(?:.* )?(?:ci (?:low|lower|lo|high|upper|hi)|(?:lower|upper) (?:ci|bound))\b.*"
@@ -72,7 +70,11 @@ def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) 
     is_spread = _ERROR_BAR.fullmatch(name) and len(np.unique(known[known < 0])) < 2
     if (is_spread and not whole) or _BOUND.fullmatch(name):
         return ERROR_BAR
-    if (measures_axis(table, column) or (may_be_axis and not whole)) and runs_one_way(known):
+    if measures_axis(table, column) and runs_one_way(
+        known[np.diff(known / 2, prepend=np.inf) != 0]
+    ):
+        return AXIS
+    if may_be_axis and not whole and (runs_one_way(known) or _sweeps_evenly(known)):
         return AXIS
     if _has_unit(table, column) or not whole:
         return None
@@ -81,6 +83,13 @@ def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) 
     # Under `sensor` there may be its number, or its readings.
     coded = _CODE.fullmatch(plain_name) or (plain_name == "sensor" and known.max() < _MOST_CODES)
     return _why_not_measured(known, bool(coded)) or (ERROR_BAR if is_spread else None)
+
+
+def _sweeps_evenly(values: Floats) -> bool:
+    """Up and down in steps of one size, as a setting does and no measurement."""
+    steps = np.diff(values / 2)
+    turns = np.count_nonzero(np.diff(np.sign(steps)))
+    return len(steps) > RISING_ROWS * (turns + 1) and np.allclose(abs(steps), abs(steps[0]), atol=0)
 
 
 def _why_not_measured(values: Floats, named_as_code: bool) -> str | None:

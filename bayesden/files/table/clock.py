@@ -16,6 +16,7 @@ from bayesden.files.table.time_column import (
     bare_name,
     calendar_columns,
     is_anonymous,
+    is_dotted_clock,
     measures_axis,
     time_unit,
 )
@@ -80,9 +81,10 @@ def _calendar_clock(table: Table, group: Group, numbers: ReadColumns) -> Clock:
 
 def _stamp_fields(table: Table, column: int) -> Fields:
     fields: Fields = {}
+    dotted = is_dotted_clock(table, column)
     for batch, joined in table.raw_cells(table.rows, column):
         try:
-            part = read_stamps(joined)
+            part = read_stamps(joined.replace(b".", b":") if dotted else joined)
         except NotANumber as stray:
             position = batch.start + stray.position
             remedy = "write it like 2024-03-05 14:30:00"
@@ -107,7 +109,9 @@ def _numeric_clock(table: Table, column: int, values: Floats, named: bool) -> Cl
     if may_be_compact and (fields := compact_date(values)):
         seconds, origin, _ = to_seconds(fields)
         return Clock((column,), seconds, 1.0, "compact dates", origin=origin)
-    if (unit == YEAR or (is_date and not unit)) and 1000 < low <= high < 2200:
+    if 1000 < low <= high < 2200 and (
+        unit == YEAR or (not unit and (is_date or _are_years(known)))
+    ):
         return Clock((column,), values, YEAR, "years", origin=-1970 * YEAR)
     if unit:
         return Clock((column,), values, unit)
@@ -125,6 +129,12 @@ def _numeric_clock(table: Table, column: int, values: Floats, named: bool) -> Cl
     # An even column with no telling name is time unless it counts, or measures something else.
     counts = not (known % 1).any() and (_usual_step(known) == 1 or not is_anonymous(table, column))
     return Clock((column,), values, None, timed=named or not (counts or table.unit(column)))
+
+
+def _are_years(values: Floats) -> bool:
+    """Whether they step by a month, a week or a day."""
+    step = _usual_step(values) * YEAR
+    return any(abs(step / interval - 1) < 2e-3 for interval in (YEAR / 12, 7 * DAY, DAY))
 
 
 def _are_days(values: Floats, named: bool) -> bool:

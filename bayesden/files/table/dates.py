@@ -42,6 +42,15 @@ class Moments(NamedTuple):
 
 
 def to_seconds(fields: Fields) -> Moments:
+    if "day_or_year" in fields:
+        # Of a month and its year, the month changes more often.
+        number = fields.pop("day_or_year")
+        is_year = np.count_nonzero(np.diff(number)) < np.count_nonzero(np.diff(fields["month"]))
+        fields["year" if is_year else "day"] = number
+    if fields.keys() & {"one", "month"} and not fields.keys() & {"three", "year"}:
+        # In a leap year, every date exists.
+        first, name = (fields["one"], "three") if "one" in fields else (fields["month"], "year")
+        return to_seconds(fields | {name: 0 * first + 2000})._replace(origin=None)
     if "one" in fields:
         return _choose_order(fields)
     seconds, origin, impossible = _seconds(fields)

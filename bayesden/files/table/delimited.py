@@ -77,7 +77,7 @@ class DelimitedTable(Table):
         return self._spellings[index]
 
     def unit(self, index: int) -> str:
-        in_cells = self.spelling(index).after.strip() if self.kind(index) is Kind.NUMBER else ""
+        in_cells = self.spelling(index).after.strip(" ;") if self.kind(index) is Kind.NUMBER else ""
         return in_cells or super().unit(index)
 
     def _find_kind(self, index: int) -> Kind:

@@ -44,7 +44,9 @@ def find_delimiter(text: bytes, line_ends: Integers, decimal: str | None) -> str
     best = next(mark for mark, score in scores.items() if 2 * score >= max(scores.values()))
     if best == "," and scores[None] >= scores[","] > 0:
         return "," if _comma_separates(text, line_ends, lines, decimal) else None
-    return best
+    # The space in 2024-03-05 14:30 parts nothing, if that is all that the lines hold.
+    only_stamps = scores[None] >= scores[" "] and Kind.NUMBER not in map(kind_of, lines)
+    return None if best == " " and only_stamps else best
 
 
 def _line(text: bytes, line_ends: Integers, number: int) -> str:

@@ -74,7 +74,8 @@ def find_groups(
         one_after_another = np.count_nonzero(np.diff(split)) == split.max()
         if named:
             return bool(parts_stamps or one_after_another or share < _SMOOTHER_IF_NAMED)
-        return bool(share < _SMOOTHER or (parts_stamps and table.kind(at) is Kind.TEXT))
+        plausible = table.kind(at) is Kind.TEXT or share < _SMOOTHER_IF_NAMED
+        return bool(share < _SMOOTHER or (parts_stamps and plausible))
 
     while (found := next(filter(is_series_label, left), None)) is not None:
         groups = Groups([*groups.columns, found], _combined(groups.codes, left.pop(found)))

@@ -102,7 +102,7 @@ def _aligned_labels(
         return None
     labels = [""] * len(spans)
     for line in lines.values():
-        for word in re.finditer(r"(?<=\s)\S+", line):
+        for word in re.finditer(r"(?<=\s)\S+(?: \S+)*", line):
             overlaps = [min(end, word.end()) - max(start, word.start()) for start, end in spans]
             labels[overlaps.index(max(overlaps))] += " " + word[0]
     labels = [label.strip() for label in labels]

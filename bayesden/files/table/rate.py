@@ -6,11 +6,10 @@ from typing import NamedTuple
 from bayesden.files.table.even_grid import round_rate
 from bayesden.files.table.table import Table
 from bayesden.files.table.time_axis import Timing
-from bayesden.files.table.units import DAY, YEAR
+from bayesden.notation import spoken_duration
 
 # Rates closer than this are the same rate, rounded differently.
 _SAME_RATE = 0.01
-_INTERVALS = {"year": YEAR, "month": YEAR / 12, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 
 
 class Rate(NamedTuple):
@@ -63,9 +62,6 @@ def _explains(stated: float, found: float) -> bool:
 
 
 def _described(rate: float) -> str:
-    for name, seconds in _INTERVALS.items():
-        count = float(f"{1 / rate / seconds:.3g}")
-        if rate < 1 and (count >= 1 or is_same_rate(count, 1)):
-            every = name if is_same_rate(count, 1) else f"{count:g} {name}s"
-            return f"a step every {every} ({rate:.4g} Hz)"
-    return f"{rate:.10g} Hz"
+    if rate >= 1:
+        return f"{rate:.10g} Hz"
+    return f"a step every {spoken_duration(1 / rate).removeprefix('1 ')} ({rate:.4g} Hz)"

@@ -28,7 +28,7 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>[-+(]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)(?=[{decimal}]?\d)"
         rf"(?P<whole>{whole})(?:[{decimal}](?P<fraction>\d+|(?<=\.)))?"
-        r"(?:[eEdD](?P<exponent>[-+]?\d+))?(?P<last_sign>[-)]?)(?P<unit> ?[^\d\s.,:;].{0,9})?",
+        r"(?:[eEdD](?P<exponent>[-+]?\d+))?(?P<last_sign>[-)]?)(?P<unit> ?[^\d\s.,:;].{0,9}|;)?",
         re.ASCII,
     )
 
@@ -80,7 +80,7 @@ def read_number(cell: str, decimal: str) -> tuple[float, Spelling] | None:
 
 
 def _is_suffix(unit: str) -> bool:
-    return unit in "$€£¥" or (is_unit(unit) and unit[0] not in "([")
+    return unit in "$€£¥;" or (is_unit(unit) and unit[0] not in "([")
 
 
 def usual_spelling(cells: list[str], decimal: str) -> Spelling:

@@ -53,23 +53,28 @@ _DATES = (
 )
 _COMPACT_DATE = r"(?P<year>0000)(?P<month>00)(?P<day>00)"
 _SPELLINGS = (
+    # With no year, as system logs have it.
+    rf"{_WEEKDAY}{_NAME} +(?P<day>00?) {_CLOCK}",
+    rf"(?P<one>00)[-/](?P<two>00)(?:T| +){_CLOCK}",
     *(rf"{_WEEKDAY}{date}(?:(?:[Tt_:-]|,?\s+(?:at |- )?){_CLOCK}{_ZONE})?" for date in _DATES),
     _CLOCK + _ZONE,
     r"(?P<minute>0{1,4}):(?P<second>00)[.,](?P<fraction>0+)",
     r"(?P<year>0000)[-/](?P<month>00)",
     r"(?P<month>00?)/(?P<year>0000)",
     rf"{_NAME}[- ](?P<year>0000)",
+    r"(?P<name>Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)-(?P<day_or_year>00)",
+    r"(?P<year>0000)[- ]?Q(?P<quarter>0)",
     rf"{_COMPACT_DATE}[Tt_ -]{_CLOCK}{_ZONE}",
     *(
         rf"{date}[Tt_ -](?P<hour>00)[-_.]?(?P<minute>00)(?:[-_.]?(?P<second>00)"
         rf"(?:[.,_](?P<fraction>0+))?)?{_ZONE}"
-        for date in (_COMPACT_DATE, _DATES[0])
+        for date in (_COMPACT_DATE, *_DATES[:3])
     ),
     rf"{_WEEKDAY}{_NAME} +(?P<day>00?) {_CLOCK}{_ZONE} (?P<year>0000)",
     rf"(?P<days>0+) days?,? {_CLOCK}",
 )
 # Every spelling above has one of these.
-_TELLTALE = re.compile(r"0[-/:TtW_年]W?0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
+_TELLTALE = re.compile(r"0[-/:TtWQ_年 ][WQ]0|0[-/:TtWQ_年]0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
 _SEVERAL_CELLS = re.compile(r"[;|]|[0Z],-?0+\.0")
 _SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
 
@@ -105,7 +110,7 @@ def read_stamps(joined: bytes) -> Fields:
 @lru_cache(maxsize=1024)
 def _match(shape: str) -> re.Match[str] | None:
     # Most cells are words or plain numbers, which need not wait for the patterns to compile.
-    if len(shape) > _LONGEST_STAMP or shape.count("0") < 3 or not _TELLTALE.search(shape):
+    if len(shape) > _LONGEST_STAMP or shape.count("0") < 2 or not _TELLTALE.search(shape):
         return None
     if _SEVERAL_CELLS.search(shape):
         return None
@@ -134,6 +139,8 @@ def _read_shape(match: re.Match[str], digits: Bytes) -> Fields:
     shift = np.zeros(digits.shape[1])
     if "name" in parts:
         fields["month"] = shift + _month(parts["name"])
+    if "quarter" in parts:
+        fields["month"] = 3 * fields.pop("quarter") - 2
     if "half" in parts:
         fields["hour"] = fields["hour"] % 12 + 12 * (parts["half"] in "Pp")
     if "east" in parts:

@@ -77,13 +77,16 @@ class Clocks:
 
 
 def find_clock(
-    table: Table, column: int | None = None, exclude: Sequence[int] = ()
+    table: Table,
+    column: int | None = None,
+    exclude: Sequence[int] = (),
+    numbers: ReadColumns | None = None,
 ) -> Clock | None:
     """The time in `column`, or else the table's own if it has one outside `exclude`.
 
     The rows may be in any order, and at any times.
     """
-    numbers = ReadColumns(table)
+    numbers = ReadColumns(table) if numbers is None else numbers
     groups = [group for group in time_groups(table, numbers) if not set(group) & set(exclude)]
     if column is not None:
         groups = [group for group in groups if column in group] or [(column,)]

@@ -34,6 +34,7 @@ _CALENDAR_COLUMNS = {
     "year": "year yr yyyy yy jahr",
     "month": "month mon mo monat",
     "day": "day dy dd tag",
+    "ordinal": "doy yday dayofyear day_of_year",
     "hour": "hour hr hh stunde",
     "minute": "minute min mn",
     "second": "second sec ss sekunde",
@@ -44,6 +45,7 @@ _ONE_WAY_SHARE = 0.9
 _EVEN_SHARE = 0.7
 # Stamps jitter, but a column with a name of its own may be a rising signal, and must be exact.
 _UNNAMED_JITTER, _NAMED_JITTER = 0.35, 0.02
+_RESTART_SHARE = 0.01
 # Fewer rows than this may all rise by chance.
 RISING_ROWS = 12
 # A sweep may go there and back this many times.
@@ -60,7 +62,7 @@ def time_groups(table: Table, numbers: ReadColumns) -> list[Group]:
     fields = {at: _typical_fields(table, at) for at in stamped}
     dates = [at for at in stamped if "minute" not in fields[at] or _at_midnight(table, at)]
     dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
-    clocks: list[Group] = [(at,) for at in stamped if not fields[at] & {"year", "one"}]
+    clocks: list[Group] = [(at,) for at in stamped if not fields[at] & {"year", "month", "one"}]
     clocks += [tuple(parts.values())] if "hour" in parts else []
     if "year" in parts:
         joined = (*parts.values(), *(clocks[0] if clocks and "hour" not in parts else ()))
@@ -121,7 +123,9 @@ def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
         if name in names and _is_whole(table, names[name], field)
     }
     fields = list(_CALENDAR_COLUMNS)
-    run = fields[0 if {"year", "month"} <= set(found) else fields.index("hour") :]
+    clock = fields[fields.index("hour") :]
+    dates = (["year", "month", "day"], ["year", "ordinal"])
+    run = next((date for date in dates if set(date[:2]) <= set(found)), []) + clock
     length = next((at for at, field in enumerate(run) if field not in found), len(run))
     return {field: found[field] for field in run[:length]}
 
@@ -132,6 +136,12 @@ def bare_name(table: Table, column: int) -> str:
 
 def is_anonymous(table: Table, column: int) -> bool:
     return bare_name(table, column) in ("", "x", "x value", "x axis")
+
+
+def is_dotted_clock(table: Table, column: int) -> bool:
+    """Whether stamps like 18.05.00 are times of day: as dates, some would have no month."""
+    found = [re.fullmatch(r"[012]?\d\.([0-5]\d)\.[0-5]\d", cell) for cell in table.sample(column)]
+    return all(found) and any(not 1 <= int(match[1]) <= 12 for match in found if match)
 
 
 def time_unit(table: Table, column: int) -> float | None:
@@ -149,7 +159,8 @@ def _is_whole(table: Table, column: int, field: str) -> bool:
 
 
 def _typical_fields(table: Table, column: int) -> set[str]:
-    return set(read_stamps(max(filter(is_stamp, table.sample(column)), key=len).encode()))
+    stamp = max(filter(is_stamp, table.sample(column)), key=len)
+    return set(read_stamps(b"0:00" if is_dotted_clock(table, column) else stamp.encode()))
 
 
 def _at_midnight(table: Table, column: int) -> bool:
@@ -190,14 +201,17 @@ def _may_run_one_way(table: Table, column: int) -> bool:
     """Judged by a few cells, so that a column which the user left out need not be read."""
     read = (read_number(cell, ".") or read_number(cell, ",") for cell in table.sample(column))
     values = [number[0] for number in read if number]
-    return values in (sorted(values), sorted(values, reverse=True))
+    return _mostly_one_way(np.array(values))
 
 
 def _is_even(values: Floats, jitter: float) -> bool:
     steps = _steps(values)
-    if len(steps) < 2 or not ((steps > 0).all() or (steps < 0).all()):
+    if len(steps) < 2:
         return False
     usual = np.median(steps)
+    # A clock may start again now and then. A count of the rows that does so only wraps round.
+    if np.mean(np.sign(steps) != np.sign(usual)) > _RESTART_SHARE * (abs(usual) != 1):
+        return False
     return bool(np.mean(np.abs(steps - usual) < jitter * abs(usual)) >= _EVEN_SHARE)
 
 

@@ -82,6 +82,7 @@ SAME_TABLE = {
     "labelled with spaces": "Sensor ready\r\n" + body("time: {t}  a: {a}\tb: {b} ", "\r\n"),
     "labelled with units": body("time={t}s; a={a}mV; b={b}°C"),
     "labelled after a stamp": body("12:00:{t:06.3f} -> a:{a} b:{b}"),
+    "rows that end in a semicolon": "time,a,b\n" + body(end=";\n"),
     "utf-8 mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
@@ -198,6 +199,12 @@ def test_settings_above_one_column(settings):
     signals = signals_of(settings + body("{a}"))
     assert signals.rate == 50
     np.testing.assert_array_equal(signals.samples, [A])
+
+
+@pytest.mark.parametrize("first", ["2030-01-01", "2030-01-01 06:00"])
+def test_a_column_of_stamps_is_not_split_at_their_spaces(first):
+    table = table_of(f"date\n{first}\n2030-07-01 12:00\n")
+    assert (table.names, table.texts(0)) == (["date"], [first, "2030-07-01 12:00"])
 
 
 def test_double_spacing_is_not_empty_cells():

@@ -143,6 +143,12 @@ def test_labels_that_mark_no_series_are_not_split_by(rng):
         signals_of(text, group_by="v", columns="v")
 
 
+def test_a_label_is_the_same_however_it_was_typed(rng):
+    table = long_table(rng, {"Büro  2": 20, "hall": 9})
+    table["sensor"] = ["büro 2.", '" HALL"', *table["sensor"][2:]]
+    assert signals_of(text_of(**table)).samples.shape == (2, 200)
+
+
 def test_a_plotter_with_one_label_on_each_line(rng):
     lines = (f">temp:{20 + x}\n>hum:{60 + x}\n" for x in rng.normal(size=50))
     assert signals_of("".join(lines)).samples.shape == (2, 50)

@@ -67,6 +67,10 @@ def test_units_of_numeric_time(name, first, step, rate):
         ("%Y-%m-%d %H:%M:%S America/New_York", 10),
         ("%Y-%m-%d %H:%M:%S.%f +0100 CET m=+12.000123", 0.5),
         ("%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)", 10),
+        ("%b %d %H:%M:%S", 3600),
+        ("%m/%d  %H:%M:%S", 3600),
+        ("%b-%d", DAY),
+        ("%d.%m.%Y %H.%M.%S", 10),
         ("%Y/%m/%d %H:%M", 600),
         ("%Y-%m-%d_%H-%M-%S", 2),
         ("%d.%m.%Y %H:%M:%S", 1),
@@ -105,6 +109,8 @@ def test_dates_and_clock_times(spelling, step, order):
         ("date,time", "%Y-%m-%d 00:00:00,%H:%M", 7200),
         ("date,time", "%Y%m%d,%H:%M", 7200),
         ("Year,Month,Day,Hour", "%Y,%m,%d,%H", 3600),
+        ("Date,Time", "%d/%m/%Y,%H.%M.%S", 7200),
+        ("YEAR,DOY,Hour", "%Y,%j,%H", 3600),
         ("Date,Hour", "%Y-%m-%d,%H", 3600),
     ],
 )
@@ -124,6 +130,20 @@ def test_months_are_even_steps(spelling):
     months = [spelling.format(y=2001 + at // 12, m=1 + at % 12) for at in range(ROWS)]
     signals = signals_of(timed(months, "date"))
     assert signals.rate == pytest.approx(12 / (365.25 * DAY), rel=2e-3)
+    np.testing.assert_array_equal(signals.samples, [A])
+
+
+@pytest.mark.parametrize(
+    ("times", "months"),
+    [
+        ([f"{1990 + at // 4}Q{1 + at % 4}" for at in range(ROWS)], 3),
+        ([f"{datetime(1998 + at // 12, 1 + at % 12, 1):%b-%y}" for at in range(ROWS)], 1),
+        ([f"{1990 + (at + 0.5) / 12:.3f}" for at in range(ROWS)], 1),
+    ],
+)
+def test_quarters_short_years_and_decimal_years(times, months):
+    signals = signals_of(timed(times, "x"))
+    assert signals.rate == pytest.approx(12 / months / (365.25 * DAY), rel=2e-3)
     np.testing.assert_array_equal(signals.samples, [A])
 
 
