@@ -38,9 +38,9 @@ def unpack(data: bytes, format: str) -> bytes:
     if format == "csv.zip":
         archive = open_zip(data)
         names = [x for x in archive.namelist() if not x.endswith("/") and "__MACOSX/" not in x]
-        if len(names) != 1:
+        if len(names) != 1 or names[0].endswith(".npy"):
             raise BayesdenError(
-                f"is an archive of {len(names)} files, and no .xlsx workbook",
+                "is an archive, but neither an .xlsx workbook nor one file of text",
                 "unpack it, or save it as .xlsx or CSV",
             )
         return archive.read(names[0])

@@ -88,7 +88,7 @@ def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) 
 def _sweeps_evenly(values: Floats) -> bool:
     """Up and down in steps of one size, as a setting does and no measurement."""
     steps = np.diff(values / 2)
-    turns = np.count_nonzero(np.diff(np.sign(steps)))
+    turns = int(np.count_nonzero(np.diff(np.sign(steps))))
     return len(steps) > RISING_ROWS * (turns + 1) and np.allclose(abs(steps), abs(steps[0]), atol=0)
 
 

@@ -1,6 +1,7 @@
 """Tables whose columns have types of their own: arrays, and the base of Parquet and data frames."""
 
 import io
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
@@ -103,5 +104,6 @@ def write_npy(
     else:
         array = parts[0] if flat and len(parts) == 1 else np.column_stack(parts)
     # numpy would write past the file object, straight to its descriptor.
-    np.save(packed := io.BytesIO(), array, allow_pickle=False)
+    with warnings.catch_warnings(action="ignore"):  # That names beyond Latin-1 need numpy 1.17.
+        np.save(packed := io.BytesIO(), array, allow_pickle=False)
     file.write(packed.getbuffer())

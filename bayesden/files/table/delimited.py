@@ -40,6 +40,7 @@ class DelimitedTable(Table):
         self.text, self.cells, self._decimal = text, cells, decimal
         header, self.layout = find_header(cells, find_layout(cells, text.added_line_end))
         super().__init__(name, header, self.layout.rows)
+        self.has_other_rows = len(cells) > self.row_count + (header.row is not None)
         self._has_no_commas = cells.delimiter == "," and b'"' not in text.body
         self._spellings: dict[int, Spelling] = {}
         self._check_row_lengths()

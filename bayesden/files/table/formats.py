@@ -26,6 +26,7 @@ _SIGNATURES = {
     "csv.zip": rb"PK\x03\x04",
     "parquet": rb"PAR1\x15",
     "npy": rb"\x93NUMPY",
+    "xls": rb"\xd0\xcf\x11\xe0",
 }
 
 

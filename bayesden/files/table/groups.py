@@ -23,8 +23,8 @@ _FEWEST_ROWS = 8
 # Splitting must shrink the steps between values to this share: the second for a name in _SOURCE.
 # A label that only sorts noise into high and low gets to about 0.6.
 _SMOOTHER, _SMOOTHER_IF_NAMED = 0.5, 0.9
-# Labels are judged on this many rows, the earliest, and on this many columns of values.
-_JUDGED_ROWS, _JUDGED_COLUMNS = 50_000, 4
+# Labels are judged on this many rows, the earliest.
+_JUDGED_ROWS = 50_000
 
 
 class Groups(NamedTuple):
@@ -57,7 +57,7 @@ def find_groups(
         return groups
     rows = np.arange(len(groups.codes)) if times is None else np.argsort(times, kind="stable")
     rows = rows[:_JUDGED_ROWS]
-    judged = [values[rows] for values in signals[:_JUDGED_COLUMNS]]
+    judged = [values[rows] for values in signals]
     stamps = rows.astype(float) if times is None else times[rows]
 
     def is_series_label(at: int) -> bool:

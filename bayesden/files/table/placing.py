@@ -4,6 +4,7 @@ Each group's rows are cut into stretches where time turns back, and sorted. All 
 grid. Those of one group follow each other in its lane, with a gap between.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ _DIRECTION_REACH = 7
 _FEWEST_ROWS = 8
 # Steps within this factor of each other are the same but for rounding.
 _SAME_STEPS = 1.01
+# The readings of this many rows tell whether the jitter of their stamps is real.
+_JUDGED_ROWS = 20_000
 
 
 class Placing(NamedTuple):
@@ -42,8 +45,10 @@ def place_in_turn(groups: Integers, order: Integers | None = None) -> Placing:
     return _laid_out(groups, order, np.ones(len(order) - 1, np.int64))
 
 
-def place_in_time(times: Floats, groups: Integers, free_slots: int) -> Placing:
-    """An even grid may take `free_slots`, however few rows it has."""
+def place_in_time(
+    times: Floats, groups: Integers, free_slots: int, signals: Sequence[Floats] = ()
+) -> Placing:
+    """A grid with few gaps may take `free_slots`, however few rows it has."""
     if not groups.any() and _is_plainly_even(times):
         slots = np.arange(len(times))
         return Placing(groups, slots, fitted_grid(times, slots))
@@ -53,15 +58,21 @@ def place_in_time(times: Floats, groups: Integers, free_slots: int) -> Placing:
     moving = steps[(steps > 0) & ~starts]
     if not len(moving) or moving.max() < 1e-100:
         return place_in_turn(groups)
+    # The stretches as one run of time, with a usual step from each to the next.
     usual = np.median(moving) if starts.any() else 0
-    grid = fit_grid(times + np.append(0, np.cumsum(np.where(starts, usual - steps, 0))))
+    joined = times - times[0] * starts.any()
+    joined[1:] += np.cumsum(np.where(starts, usual - steps, 0))
+    if not joined[-1] > joined[0]:
+        return place_in_turn(groups)
+    grid = fit_grid(np.maximum.accumulate(joined), [x[order[:_JUDGED_ROWS]] for x in signals])
 
     advances = np.diff(grid.slots)
-    longest = _LONG_GAP * int(np.median(advances[advances > 0]))
+    usual_advance = int(np.median(advances[advances > 0]))
+    longest = _LONG_GAP * usual_advance
     restarts = starts & (np.diff(lanes) == 0)
     advances[restarts] = min(longest, grid.slots[-1] // (starts.sum() + 1) + 1)
     limit, shortened = MAX_STRETCH * len(times), 0
-    if advances.sum() > max(limit, free_slots * grid.even):
+    if advances.sum() > max(limit, free_slots * (grid.even and usual_advance == 1)):
         while np.minimum(advances, longest).sum() > limit:
             longest = longest * 3 // 4
         shortened = int((advances > longest).sum())

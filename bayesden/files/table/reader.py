@@ -29,6 +29,9 @@ def read_table(
     delimiter = None if delimiter is None else given_delimiter(delimiter)
     format = binary_table_format(data) or "csv"
     with naming(name):
+        if format == "xls":
+            problem = "is an old or a password-protected Office file"
+            raise BayesdenError(problem, "save it as .xlsx or CSV")
         if format == "csv.zip" and is_workbook(data):
             with reading_as("xlsx"):
                 from bayesden.files.table.workbook import Workbook

@@ -52,7 +52,7 @@ class Column(NamedTuple):
         scale = np.abs(self.scatter).max()
         # Two readings lie apart from their mean by half the variance of one.
         variance = 2 * np.mean((self.scatter[self.scatter != 0] / scale) ** 2)
-        noise = np.mean(np.minimum(np.abs(removed[self.known]) / scale, 1e9) ** 2)
+        noise = np.mean((np.minimum(np.abs(removed[self.known]), 1e6 * scale) / scale) ** 2)
         return self.scatter * max(1 - noise / variance, 0)
 
 

@@ -22,6 +22,8 @@ __all__ = ["Signals", "find_signals", "read_signals"]
 _FEW_ROWS, _MANY_COLUMNS = 9, 64
 # With gaps after more than this share of the rows, the grid may be only the stamps' last digit.
 _MOST_GAPS = 0.6
+# Groups and times are checked against the readings of this many columns.
+_JUDGED_COLUMNS = 4
 
 
 def read_signals(data: bytes, name: str, recipe: Recipe) -> Signals:
@@ -49,6 +51,7 @@ def find_signals(table: Table, recipe: Recipe) -> Signals:
     if not chosen:
         chosen = _choose(table, numbers, reasons, list(periods), recipe, timed=bool(clocks.first))
     values = {at: readings(table, at, recipe.missing, table.warnings, numbers[at]) for at in chosen}
+    judged = list(values.values())[:_JUDGED_COLUMNS]
     groups = group_by(table, labels)
     if not labels:
         # Columns that --columns leaves out are not read as numbers, and may hold anything.
@@ -58,10 +61,11 @@ def find_signals(table: Table, recipe: Recipe) -> Signals:
             if at not in values and at not in clocks.columns and reasons.get(at) in (None, *LABELS)
         ]
         times = clocks.first.values if clocks.first else None
-        groups = find_groups(table, labels, times, list(values.values()))
+        groups = find_groups(table, labels, times, judged)
     numbers.clear()
 
-    timing = place_rows(table, clocks, groups.codes)
+    timing = place_rows(table, clocks, groups.codes, judged)
+    del judged
     if recipe.rate and _is_overruled(timing, recipe.rate):
         table.warnings.append("the times are irregular; with --rate the rows are evenly spaced")
         timing = without_times(timing, groups.codes)

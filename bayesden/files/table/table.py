@@ -46,6 +46,8 @@ class Table(ABC):
     """
 
     format = "csv"
+    # Whether the file has rows besides the names and the data.
+    has_other_rows = False
     # Columns that label the rows, as a data frame's index does.
     index_columns: frozenset[int] = frozenset()
 

@@ -93,11 +93,11 @@ def find_clock(
     return read_clock(table, groups[0], numbers, named=True) if groups else None
 
 
-def place_rows(table: Table, clocks: Clocks, groups: Integers) -> Timing:
+def place_rows(table: Table, clocks: Clocks, groups: Integers, signals: list[Floats]) -> Timing:
     """By the first even clock with a known unit and a stamp for each row, or the next best."""
     found: list[tuple[tuple[float, ...], Timing]] = []
     for clock in clocks:
-        timing = _place(table, clock, groups)
+        timing = _place(table, clock, groups, signals)
         grid, timed = timing.placing.grid, bool(timing.clock and timing.clock.timed)
         uneven = not grid or not grid.even or timing.placing.restarts > 0
         faults = (not timed, uneven, not clock.unit, grid.rows_per_stamp > 1 if grid else True)
@@ -115,10 +115,11 @@ def without_times(timing: Timing, groups: Integers) -> Timing:
     return Timing(timing.rows, place_in_turn(lanes, np.lexsort((timing.placing.slots, lanes))))
 
 
-def _place(table: Table, clock: Clock, groups: Integers) -> Timing:
+def _place(table: Table, clock: Clock, groups: Integers, signals: list[Floats]) -> Timing:
     rows, times = _with_unstamped_rows(table, clock)
-    lanes = groups[rows] if len(rows) < len(groups) else groups
-    placing = place_in_time(times, lanes, FREE_CELLS // len(table.value_columns()))
+    placed = rows if len(rows) < table.row_count else slice(None)
+    lanes, signals = groups[placed], [x[placed] for x in signals]
+    placing = place_in_time(times, lanes, FREE_CELLS // len(table.value_columns()), signals)
     timing = Timing(rows, placing, clock)
     if clock.named or not placing.grid or placing.grid.even:
         return timing

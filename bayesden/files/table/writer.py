@@ -37,8 +37,8 @@ def write_table(file: BinaryIO, table: Table, edits: Edits, format: str | None) 
             write_npy(target, columns)
         else:
             write_columns(target, {name: _for_text(x) for name, x in columns.items()})
-    if own == "xlsx" or table.rows[0] > 1 or table.rows[-1] - table.rows[0] >= table.row_count:
-        table.warnings.append(f"the {wanted} file has the table's names and rows, and nothing else")
+    if table.has_other_rows:
+        table.warnings.append(f"headings, comments and footers are left out of the {wanted} file")
 
 
 def _converted(table: Table, edits: Edits) -> dict[str, Array]:

@@ -58,9 +58,29 @@ def damaged_table(draw):
     return bytes(data)
 
 
+def odd_rows(draw):
+    """Times, labels and readings that repeat, cycle, turn back, overflow or are missing."""
+    rng, rows = np.random.default_rng(draw.randrange(2**30)), draw.choice([2, 5, 13, 40, 200])
+    steps = np.arange(rows)
+    kinds = [
+        *(steps, steps // 3, steps % 3, steps % 17, rng.integers(0, 3, rows)),
+        *(rng.exponential(size=rows).cumsum(), rng.lognormal(0, 30, rows).cumsum()),
+        *(rng.uniform(0, 360, rows), rng.choice([1e308, -1e308, 0, 1e-320], rows)),
+    ]
+    names = ["time", "sensor", "heading", "depth", "v", "x", "year", ""]
+    columns = [
+        [
+            draw.choice(names),
+            *(str(x) * (draw.random() < 0.97) for x in values[:: draw.choice([1, -1])]),
+        ]
+        for values in draw.choices(kinds, k=draw.randint(1, 4))
+    ]
+    return "\n".join(map(",".join, zip(*columns, strict=True))).encode()
+
+
 def test_any_bytes_give_a_result_or_our_error():
     draw = random.Random(4)
-    for make in (token_soup, odd_columns, damaged_table):
+    for make in (token_soup, odd_columns, damaged_table, odd_rows):
         read = sum(check(make(draw)) for _ in range(200))
         assert 5 < read < 195, "the inputs should reach both outcomes"
 

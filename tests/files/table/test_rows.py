@@ -50,6 +50,14 @@ def test_rows_lie_at_their_true_times(case, rng):
     np.testing.assert_allclose(column_after(signals, signals.samples + 1), values + 1, atol=0.02)
 
 
+@pytest.mark.parametrize("real", [True, False])
+def test_the_readings_tell_whether_jitter_is_the_samplings_or_the_stamps(real, rng):
+    stamps = np.arange(500) + rng.uniform(-0.35, 0.35, 500)
+    taken = stamps if real else np.arange(500)
+    signals = signals_of(text_of(time=stamps, v=rng.normal(np.sin(0.6 * taken), 0.1)))
+    assert np.std(slots_of(signals) / signals.rate - taken) < 0.08
+
+
 def test_a_given_rate_spaces_irregular_rows_evenly(rng):
     signals = signals_of(text_of(time=UNEVEN["at random"](rng), v=rng.normal(size=2000)), rate=5)
     assert (signals.rate, signals.samples.shape) == (5, (1, 2000))
