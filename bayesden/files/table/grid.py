@@ -37,7 +37,8 @@ def fit_grid(times: Floats, signals: Sequence[Floats] = ()) -> Grid:
 
 def _is_jitter_real(times: Floats, grid: Grid, signals: Sequence[Floats]) -> bool:
     """Whether the readings were taken when their stamps say, and not evenly with rough stamps."""
-    times, slots = (x[: len(signals[0]) if signals else 0] for x in (times, grid.slots))
+    judged = len(signals[0]) if signals else 0
+    times, slots = times[:judged], grid.slots[:judged]
     if len(times) < _FEWEST_JUDGED or not np.diff(times).all():
         return False
     if np.std(np.diff(times) / grid.step - np.diff(slots)) < _NEGLIGIBLE_JITTER:
