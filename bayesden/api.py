@@ -24,7 +24,7 @@ from bayesden.reports.gains import GainReport
 
 if TYPE_CHECKING:
     from bayesden.files.table.angles import Angle
-    from bayesden.files.table.frames import FrameTable
+    from bayesden.files.table.containers.frames import FrameTable
     from bayesden.files.table.signals import Signals
 
 
@@ -126,7 +126,7 @@ def _frame_signals(samples: Any, rate: float | None, recipe: Recipe) -> "Signals
     pandas = sys.modules.get("pandas")
     if not pandas or not isinstance(samples, pandas.Series | pandas.DataFrame):
         return None
-    from bayesden.files.table.frames import FrameTable
+    from bayesden.files.table.containers.frames import FrameTable
     from bayesden.files.table.signals import find_signals
 
     table = FrameTable("samples", samples)
@@ -164,7 +164,7 @@ def _unwrap(block: Block, recipe: Recipe) -> "dict[int, Angle]":
     if not recipe.angle:
         return {}
     from bayesden.files.table.angles import given_periods, unwrapped
-    from bayesden.files.table.columns import ArrayTable
+    from bayesden.files.table.containers.columns import ArrayTable
 
     table = ArrayTable("samples", block.T)
     periods = given_periods(table, recipe.angle).items()

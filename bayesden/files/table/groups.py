@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
-from bayesden.files.table.cells import unquote
+from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.pieces import number_cells
 from bayesden.files.table.table import Table

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from bayesden.files.table.even_grid import round_rate
+from bayesden.files.table.grid.even import round_rate
 from bayesden.files.table.table import Table
 from bayesden.files.table.time_axis import Timing
 from bayesden.notation import spoken_duration

@@ -1,13 +1,13 @@
 """Bytes to a table of named columns, in whichever format they are."""
 
 from bayesden.errors import BayesdenError, UsageError, naming
-from bayesden.files.table.archives import is_workbook, unpack
-from bayesden.files.table.cells import find_line_ends, split_cells
-from bayesden.files.table.delimited import DelimitedTable
-from bayesden.files.table.delimiter import find_delimiter, given_delimiter
+from bayesden.files.table.containers.archives import is_workbook, unpack
+from bayesden.files.table.delimited.cells import find_line_ends, split_cells
+from bayesden.files.table.delimited.delimiter import find_delimiter, given_delimiter
+from bayesden.files.table.delimited.table import DelimitedTable
+from bayesden.files.table.delimited.text import decode
 from bayesden.files.table.formats import binary_table_format, reading_as
 from bayesden.files.table.table import Table
-from bayesden.files.table.text import decode
 
 __all__ = ["Table", "read_table"]
 
@@ -34,16 +34,16 @@ def read_table(
             raise BayesdenError(problem, "save it as .xlsx or CSV")
         if format == "csv.zip" and is_workbook(data):
             with reading_as("xlsx"):
-                from bayesden.files.table.workbook import Workbook
+                from bayesden.files.table.containers.workbook import Workbook
 
                 return Workbook(name, data, decimal)
         with reading_as(format):
             if format == "parquet":
-                from bayesden.files.table.parquet import ParquetTable
+                from bayesden.files.table.containers.parquet import ParquetTable
 
                 return ParquetTable(name, data)
             if format == "npy":
-                from bayesden.files.table.columns import read_npy
+                from bayesden.files.table.containers.columns import read_npy
 
                 return read_npy(name, data)
             data = data if format == "csv" else unpack(data, format)

@@ -11,7 +11,7 @@ import fastnumbers
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.cells import unquote
+from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.units import is_unit
 
 _MISSING = re.compile(

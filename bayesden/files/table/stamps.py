@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.cells import unquote
+from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.pieces import Bytes, as_bytes, number_cells
 from bayesden.files.table.spelling import NotANumber, is_missing
 

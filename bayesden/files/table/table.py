@@ -11,8 +11,8 @@ import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
-from bayesden.files.table.cells import unquote
-from bayesden.files.table.heading import StatedRate
+from bayesden.files.table.delimited.cells import unquote
+from bayesden.files.table.delimited.heading import StatedRate
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
 from bayesden.files.table.units import split_unit
 

@@ -9,7 +9,7 @@ import numpy as np
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
 from bayesden.files.table.clock import Clock, read_clock
-from bayesden.files.table.placing import Placing, in_stretches, place_in_time, place_in_turn
+from bayesden.files.table.grid.placing import Placing, in_stretches, place_in_time, place_in_turn
 from bayesden.files.table.table import ReadColumns, Table
 from bayesden.files.table.time_column import Group, axis_groups, time_groups, unread_times
 

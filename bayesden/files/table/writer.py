@@ -6,8 +6,8 @@ from typing import BinaryIO
 import numpy as np
 
 from bayesden.errors import BayesdenError
-from bayesden.files.table.archives import packing
-from bayesden.files.table.columns import Array, ColumnTable, write_npy
+from bayesden.files.table.containers.archives import packing
+from bayesden.files.table.containers.columns import Array, ColumnTable, write_npy
 from bayesden.files.table.formats import needing_library
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.plain import write_columns
@@ -26,11 +26,11 @@ def write_table(file: BinaryIO, table: Table, edits: Edits, format: str | None) 
             return
         columns = _converted(table, edits)
         if wanted == "xlsx":
-            from bayesden.files.table.workbook import write_xlsx
+            from bayesden.files.table.containers.workbook import write_xlsx
 
             write_xlsx(target, columns)
         elif wanted == "parquet":
-            from bayesden.files.table.parquet import write_parquet
+            from bayesden.files.table.containers.parquet import write_parquet
 
             write_parquet(target, columns)
         elif wanted == "npy":

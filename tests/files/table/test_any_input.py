@@ -7,7 +7,7 @@ import random
 import numpy as np
 
 from bayesden.errors import BayesdenError
-from bayesden.files.table.cells import find_line_ends, split_cells
+from bayesden.files.table.delimited.cells import find_line_ends, split_cells
 from tests.files.table.samples import signals_of, written
 from tests.files.table.test_layout import CASES
 

@@ -138,7 +138,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(format, monkeypatch):
 
 def test_a_missing_library_is_named(monkeypatch):
     data = saved(FRAME, "parquet")
-    monkeypatch.delitem(sys.modules, "bayesden.files.table.parquet", raising=False)
+    monkeypatch.delitem(sys.modules, "bayesden.files.table.containers.parquet", raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(BayesdenError, match=r"needs pyarrow.*bayesden\[tables\]"):
         signals_of(data)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.files.table.cells import trim
+from bayesden.files.table.delimited.cells import trim
 from bayesden.files.table.pieces import (
     Pieces,
     as_bytes,
@@ -18,7 +18,7 @@ from bayesden.files.table.plain import text_cell
 from bayesden.files.table.table import Edits
 
 if TYPE_CHECKING:
-    from bayesden.files.table.delimited import DelimitedTable
+    from bayesden.files.table.delimited.table import DelimitedTable
 
 
 def splice(file: BinaryIO, table: "DelimitedTable", edits: Edits) -> None:

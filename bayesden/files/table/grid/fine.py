@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
-from bayesden.files.table.even_grid import COUNTLESS, Grid, even_grid, fitted_grid, round_rate
+from bayesden.files.table.grid.even import COUNTLESS, Grid, even_grid, fitted_grid, round_rate
 
 # A fine grid has this many slots in a usual step. Rounding to it changes a wave of ten rows a
 # period by less than a twentieth.

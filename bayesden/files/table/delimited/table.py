@@ -9,11 +9,13 @@ import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
-from bayesden.files.table.cells import Cells
-from bayesden.files.table.header import find_header
-from bayesden.files.table.heading import StatedRate, heading_row, stated_rate
+from bayesden.files.table.delimited.cells import Cells
+from bayesden.files.table.delimited.header import find_header
+from bayesden.files.table.delimited.heading import StatedRate, heading_row, stated_rate
+from bayesden.files.table.delimited.layout import find_layout
+from bayesden.files.table.delimited.splice import splice
+from bayesden.files.table.delimited.text import Text
 from bayesden.files.table.kinds import Kind, decimal_votes, kind_of
-from bayesden.files.table.layout import find_layout
 from bayesden.files.table.spelling import (
     NotANumber,
     Spelling,
@@ -21,9 +23,7 @@ from bayesden.files.table.spelling import (
     read_numbers,
     usual_spelling,
 )
-from bayesden.files.table.splice import splice
 from bayesden.files.table.table import Edits, Table
-from bayesden.files.table.text import Text
 
 # The table's decimal mark, for columns that do not show theirs, is judged by this many columns.
 _SAMPLE_COLUMNS = 32

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from bayesden.errors import BayesdenError
-from bayesden.files.table.cells import Cells
-from bayesden.files.table.heading import mentions_rate
+from bayesden.files.table.delimited.cells import Cells
+from bayesden.files.table.delimited.heading import mentions_rate
+from bayesden.files.table.delimited.layout import COMMENT, Layout
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
-from bayesden.files.table.layout import COMMENT, Layout
 from bayesden.files.table.spelling import read_number
 from bayesden.files.table.table import Header
 from bayesden.files.table.units import EPOCH_SECONDS, is_unit

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesden.errors import UsageError
-from bayesden.files.table.columns import Array, ColumnTable, float_type
+from bayesden.files.table.containers.columns import Array, ColumnTable, float_type
 from bayesden.files.table.table import Edits
 
 

@@ -23,12 +23,12 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 
 from bayesden.errors import BayesdenError
 from bayesden.files.inputs import check_table_size
-from bayesden.files.table.archives import open_zip
-from bayesden.files.table.cells import find_line_ends, split_cells
-from bayesden.files.table.columns import Array
-from bayesden.files.table.delimited import DelimitedTable
+from bayesden.files.table.containers.archives import open_zip
+from bayesden.files.table.containers.columns import Array
+from bayesden.files.table.delimited.cells import find_line_ends, split_cells
+from bayesden.files.table.delimited.table import DelimitedTable
+from bayesden.files.table.delimited.text import Text
 from bayesden.files.table.table import Edits, counted
-from bayesden.files.table.text import Text
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 # An open sheet with less than this share of the largest one's size holds notes or a summary.

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bayesden.files.inputs import check_table_size
-from bayesden.files.table.columns import Array, ColumnTable, float_type
+from bayesden.files.table.containers.columns import Array, ColumnTable, float_type
 from bayesden.files.table.table import Edits
 
 _BATCH_ROWS = 16384

@@ -14,8 +14,8 @@ import numpy as np
 
 from bayesden.arrays import Integers, Mask
 from bayesden.errors import NotASeries
-from bayesden.files.table.cells import Cells, trim
-from bayesden.files.table.heading import mentions_rate
+from bayesden.files.table.delimited.cells import Cells, trim
+from bayesden.files.table.delimited.heading import mentions_rate
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
 from bayesden.files.table.pieces import as_bytes
 

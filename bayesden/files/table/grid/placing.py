@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.files.table.even_grid import Grid, fitted_grid
-from bayesden.files.table.grid import fit_grid
+from bayesden.files.table.grid.even import Grid, fitted_grid
+from bayesden.files.table.grid.fine import fit_grid
 
 # Gaps may stretch a table to this many times its rows. Longer ones are shortened.
 MAX_STRETCH = 20

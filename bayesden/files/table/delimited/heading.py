@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from bayesden.files.table.cells import Cells
+from bayesden.files.table.delimited.cells import Cells
 from bayesden.files.table.spelling import read_number
 from bayesden.files.table.units import hertz_in, is_unit, normal, seconds_in, split_unit, words
 

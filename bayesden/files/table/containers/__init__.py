@@ -1,0 +1,1 @@
+"""Tables that are not plain text: compressed, in a workbook, or in typed columns."""

@@ -1,0 +1,1 @@
+"""Delimited text: text -> delimiter -> cells -> layout -> header -> table, and back by splice."""
