@@ -27,10 +27,12 @@ table.to_csv("out/peer.csv", index=False)
 """
 
 
-def write_table(name: str, rows: int, signals: int, dated: bool = False) -> str:
+def write_table(
+    name: str, rows: int, signals: int, dated: bool = False, uneven: bool = False
+) -> str:
     """A time column, then slow sines in white noise, to six decimals."""
     rng = np.random.default_rng(0)
-    time = np.arange(rows) / RATE
+    time = (rng.exponential(size=rows).cumsum() if uneven else np.arange(rows)) / RATE
     values = np.sin(2 * np.pi * time[:, None] * rng.uniform(1, 15, signals))
     values += rng.normal(0, 0.3, values.shape)
     table = pd.DataFrame(values, columns=[f"ch{at + 1}" for at in range(signals)])
@@ -90,6 +92,7 @@ def main(rows: int = 1_000_000, rounds: int = 3) -> None:
         Path("peer.py").write_text(PEER_SCRIPT)
         contest(f"{rows:,} rows × 3", write_table("long.csv", rows, 2), rounds)
         contest("The same with ISO time stamps", write_table("iso.csv", rows, 2, True), rounds)
+        contest("At irregular times", write_table("uneven.csv", rows, 2, uneven=True), rounds)
         wide_rows = max(rows // 200, 100)
         contest(f"{wide_rows:,} rows × 501", write_table("wide.csv", wide_rows, 500), rounds)
         contest("1,000 rows × 3", write_table("small.csv", 1000, 2), rounds)

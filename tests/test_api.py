@@ -118,6 +118,8 @@ def test_a_frame_is_read_as_a_table_is(rng):
     pd.testing.assert_frame_equal(clean.assign(v=frame.v), frame)
     assert clean.v.dtype == "Float64" and clean.v[5] is pd.NA
     assert error(clean.v[1000:] - 9) < 0.1
+    indexed = frame.set_index(["sensor", "time"]).v
+    assert bayesden.denoise(indexed).signal.equals(clean.set_index(["sensor", "time"]).v)
 
 
 def test_an_array_needs_neither_pandas_nor_the_table_reader():

@@ -5,7 +5,7 @@ import numpy as np
 from bayesden.arrays import Integers
 from bayesden.errors import BayesdenError, NotASeries, UsageError
 from bayesden.files.table.angles import given_periods
-from bayesden.files.table.choice import DOUBTFUL, LABELS, why_not_signal
+from bayesden.files.table.choice import DOUBTFUL, ID, LABELS, why_not_signal
 from bayesden.files.table.groups import Groups, find_groups, group_by
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.missing import readings, without_codes
@@ -46,7 +46,9 @@ def find_signals(table: Table, recipe: Recipe) -> Signals:
     if clocks.errors and not clocks.first:
         _set_time_aside(table, clocks.errors[0], recipe.rate)
 
-    reasons = dict.fromkeys({*clocks.columns, *table.index_columns}, "time or index")
+    reasons = dict.fromkeys(table.index_columns, ID) | dict.fromkeys(
+        clocks.columns, "time or index"
+    )
     reasons |= dict.fromkeys(labels, "a label")
     if not chosen:
         chosen = _choose(table, numbers, reasons, list(periods), recipe, timed=bool(clocks.first))

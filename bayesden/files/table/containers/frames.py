@@ -19,7 +19,7 @@ class FrameTable(ColumnTable):
         levels = [index.get_level_values(at) for at in range(index.nlevels)]
         # A plain count of the rows says nothing, however they have been filtered or sorted.
         levels = [x for x in levels if x.name is not None or x.dtype.kind not in "iu"]
-        parts = [*(column for _, column in self._frame.items()), *levels]
+        parts = [*(column.infer_objects() for _, column in self._frame.items()), *levels]
         labels = ["" if part.name is None else str(part.name) for part in parts]
         width = self._frame.shape[1]
         for at, level in enumerate(levels, width):

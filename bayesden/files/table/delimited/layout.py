@@ -30,7 +30,7 @@ _SPOILT_NUMBER = re.compile(
     r"#[A-Z/0]+[!?]|(?:about |approx\.? |ca\.? |[~<>≈] ?)-?[\d.,]+|-?\d+[.,]\d+[*?]"
 )
 # The sample is this many rows, or fewer where they would hold more than this many cells.
-_SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 240, 16_000, 6
+_SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 240, 10_000, 6
 # A heading may hold a row or two that look like data, but hardly three together.
 _CONVINCING_ROWS = 3
 _SETTINGS_ROWS = 200

@@ -20,6 +20,8 @@ from bayesden.files.table.table import Edits
 if TYPE_CHECKING:
     from bayesden.files.table.delimited.table import DelimitedTable
 
+_BATCHES_AT_ONCE = 32
+
 
 def splice(file: BinaryIO, table: "DelimitedTable", edits: Edits) -> None:
     replaced = sorted(edits.values)
@@ -30,10 +32,12 @@ def splice(file: BinaryIO, table: "DelimitedTable", edits: Edits) -> None:
     if edits.deviations and table.header.row is not None:
         done, names = splicer.header(table.header.row)
         file.write(text.encode(text.body[:done] + names))
-    for rows in batches(table.row_count, len(columns)):
-        values = np.array([column[rows] for column in columns]).T
-        done, part = splicer.apply(done, table.rows[rows], values)
-        file.write(text.encode(part))
+    # A batch of a wide table has too few rows to be worth a visit to each column.
+    for many in batches(table.row_count, len(columns) // _BATCHES_AT_ONCE):
+        rows, values = table.rows[many], np.array([column[many] for column in columns]).T
+        for few in batches(len(rows), len(columns)):
+            done, part = splicer.apply(done, rows[few], np.ascontiguousarray(values[few]))
+            file.write(text.encode(part))
     file.write(text.encode(text.body[done : len(text.body) - text.added_line_end]))
 
 
