@@ -49,8 +49,10 @@ def settle_rate(table: Table, timing: Timing, given: float | None) -> Rate:
         warning = f"--rate {given:g} is used, but the rate {source} is {found or 0:g} Hz"
         return Rate(given, f"rate: {given:.10g} Hz, as given", (warning,) if differs else ())
     if found:
-        assumed = "" if certain else ", taken as seconds (give --rate if it is not)"
-        kind = "rate: " if not grid or grid.even else "irregular times, rounded to a grid: "
+        kind, remedy = "rate: ", "give --rate"
+        if grid and not grid.even:
+            kind, remedy = "irregular times, rounded to a grid: ", "put its unit in its name"
+        assumed = "" if certain else f", taken as seconds ({remedy} if it is not)"
         return Rate(found, f"{kind}{_described(found)}, {source}{assumed}")
     lack = f"the rows run along {names}, which is no time" if names else "no time column or --rate"
     return Rate(None, f"{lack}: frequencies are in cycles per sample")
