@@ -53,6 +53,7 @@ def test_every_format_is_read_and_written(source, target):
     signals = signals_of(saved(FRAME, source))
     assert (signals.names, signals.rate) == (["a", "b"], 50)
     np.testing.assert_array_equal(signals.samples, [A, B])
+    signals.write(io.BytesIO(), signals.samples / 7, is_residual=True)
     signals.write(file := io.BytesIO(), signals.samples / 3, abs(signals.samples), target)
     out = loaded(file.getvalue(), target or source)
     assert list(out) == [*FRAME, "a_sd", "b_sd"] and (out.site == "roof").all()
@@ -87,6 +88,13 @@ def test_a_workbook_keeps_its_other_sheets_styles_formulas_and_charts():
     assert [cell.value for cell in sheet[6]] == [TIME[2], 2.5, "=2*B4", 1]
     assert (sheet["A1"].value, sheet["B5"].number_format) == ("Bench 2", "0.00")
     assert (sheet["D3"].value, sheet["D3"].data_type) == ("=a<_sd", "s")
+
+
+def test_a_table_anywhere_on_its_sheet():
+    FRAME.to_excel(file := io.BytesIO(), index=False, startrow=4, startcol=2)
+    signals = signals_of(file.getvalue())
+    out = pd.read_excel(io.BytesIO(written(signals, -signals.samples)), skiprows=4)
+    np.testing.assert_array_equal(out[["a", "b"]].T, [-A, -B])
 
 
 def test_text_never_becomes_a_formula():

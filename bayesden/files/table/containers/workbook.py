@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from datetime import datetime, time
 from typing import Any, BinaryIO
 from xml.sax.saxutils import escape
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 import openpyxl
@@ -74,7 +74,7 @@ class Workbook(DelimitedTable):
                     # Formulas that read the new values are worked out again on opening.
                     content = re.sub(rb'\sfullCalcOnLoad="\w+"', b"", content)
                     content = re.sub(rb"<(?:\w+:)?calcPr", rb'\g<0> fullCalcOnLoad="1"', content)
-                copy.writestr(member, content)
+                copy.writestr(ZipInfo(member.filename, member.date_time), content, ZIP_DEFLATED)
         file.write(packed.getbuffer())
 
     def _open_sheet(self, data: bytes) -> tuple[Any, int]:
