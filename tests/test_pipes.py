@@ -8,7 +8,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -99,11 +98,13 @@ def test_table_is_found_by_content(folder):
 
 @needs_ffmpeg
 def test_the_ffmpeg_pipe_in_the_error_works(folder):
-    refused = shell("ffmpeg -v error -i in.wav 'a memo.m4a' && denoise 'a memo.m4a'", folder)
+    soundfile.write(path := folder / "a take.flac", samples_of(folder / "in.wav"), RATE)
+    path.write_bytes(path.read_bytes()[:50000] + bytes(100) + path.read_bytes()[50100:])
+    refused = shell("denoise 'a take.flac' -o out.wav", folder)
     assert refused.returncode == 1
     advice = refused.stderr.decode().partition("decode it: ")[2]
     assert shell(advice.replace("bayesden denoise", "denoise"), folder).returncode == 0
-    assert soundfile.info(folder / "clean.wav").frames >= 3 * RATE
+    assert soundfile.info(folder / "clean.wav").frames >= 2.5 * RATE
 
 
 def start(*arguments, folder):
@@ -132,17 +133,44 @@ def test_closed_pipe_ends_it_quietly(tmp_path, format):
     assert (len(done.stdout), done.stderr) == (100, b"")
 
 
-@pytest.mark.parametrize(("number", "format"), [(signal.SIGINT, "flac"), (signal.SIGTERM, "wav")])
-def test_signal_while_waiting_on_a_pipe_leaves_nothing(tmp_path, rng, number, format):
-    data = io.BytesIO()
-    soundfile.write(data, rng.uniform(-0.5, 0.5, 200 * RATE), RATE, format=format)
-    with start("-o", f"out.{format}", folder=tmp_path) as process:
-        process.stdin.write(data.getvalue()[:-5000])
-        while not os.listdir(tmp_path) and process.poll() is None:
-            time.sleep(0.01)
+def interrupted(folder, data, *arguments, number=signal.SIGINT):
+    """The recorder neither ends nor closes the pipe. Gives the status and the messages."""
+    with start(*arguments, folder=folder) as process:
+        process.stdin.write(data)
         process.send_signal(number)
-        assert process.wait(timeout=30) == -number
-        assert process.stderr.read() == b""
+        return process.wait(timeout=60), process.stderr.read().decode()
+
+
+@pytest.fixture(scope="module")
+def long_take():
+    """More than a pipe holds, so that once it is sent the command is reading."""
+    return np.random.default_rng(1).integers(-9000, 9000, 80 * RATE).astype("<i2")
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--noise-region 70- --noise-var auto", "--raw s16le:16k:1"]
+)
+def test_ctrl_c_keeps_what_has_arrived(tmp_path, long_take, options):
+    header = b"" if "--raw" in options else ENDLESS_HEADER
+    status, told = interrupted(
+        tmp_path, header + long_take.tobytes(), "-o", "out.flac", *options.split()
+    )
+    assert (status, soundfile.info(tmp_path / "out.flac").frames) == (130, len(long_take))
+    assert "kept: 80 s" in told
+
+
+def test_ctrl_c_inside_a_flac_frame_keeps_the_whole_ones(tmp_path, long_take):
+    soundfile.write(data := io.BytesIO(), long_take, RATE, format="flac")
+    assert interrupted(tmp_path, data.getvalue()[:-5000], "-o", "out.wav")[0] == 130
+    assert soundfile.info(tmp_path / "out.wav").duration > 79
+
+
+def test_termination_while_waiting_on_a_pipe_leaves_nothing(tmp_path, long_take):
+    data = ENDLESS_HEADER + long_take.tobytes()
+    assert interrupted(tmp_path, data, "-o", "out.wav", number=signal.SIGTERM) == (
+        -signal.SIGTERM,
+        "",
+    )
     assert os.listdir(tmp_path) == []
 
 

@@ -7,14 +7,12 @@ from typing import Any, BinaryIO, cast
 
 from bayesden.files.inputs import Input
 
-_PIECE_BYTES = 1 << 20
-
 
 def sha256_of(source: Input) -> str:
     """Of a file, or of a pipe that was spooled."""
     digest = hashlib.sha256()
-    for offset in range(0, source.size or 0, _PIECE_BYTES):
-        digest.update(source.read(offset, _PIECE_BYTES))
+    for piece in source.pieces(0, source.size or 0):
+        digest.update(piece)
     return digest.hexdigest()
 
 

@@ -1,14 +1,17 @@
 """Files and pipes as sources of bytes, told apart as audio or text by what they hold."""
 
-import codecs
 import io
+import math
 import os
 import re
+import select
+import signal
 import stat
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.outputs import temporary_copy, writing
@@ -17,16 +20,23 @@ from bayesden.files.table.formats import binary_table_format
 # Tables are held in memory, with offsets of 32 bits into their text and one more line end.
 MAX_TABLE_BYTES = 2**31 - 2
 
-_HEAD_BYTES = 512
+# Stands for the end of a pipe.
+ENDLESS = 1 << 60
+
+# Enough for a signature, and so little that a live pipe does not wait for it.
+_HEAD_BYTES = 16
+_TEXT_SAMPLE_BYTES = 4096
 # The most that Linux grants any user. A large pipe lets both of its ends work in long runs.
 _PIPE_BYTES = 1 << 20
+# After Ctrl-C, a recorder has this long to send the last of its samples.
+_GRACE_SECONDS = 0.5
 
+# These may open with long stretches of text. The others are quick to tell, and common.
 _AUDIO_SIGNATURE = re.compile(
-    rb"(RIFF|RIFX|RF64|BW64)....WAVE|fLaC[\0\x80]|OggS\0|ID3[\2-\4]", re.S
+    rb"(RIFF|RIFX|RF64|BW64)....(WAVE|AVI )|FORM....AIF[FC]|riff\.\x91|caff\0|\.snd\0|fLaC[\0\x80]"
+    rb"|OggS\0|ID3[\x02-\x04]|\0\0\0.ftyp|\x1aE\xdf\xa3|#!AMR|NIST_1A",
+    re.S,
 )
-_CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1a\x1b"))
-# Noise has one control byte in ten. Text may have a stray one.
-_BINARY_SHARE = 0.02
 
 
 class Input:
@@ -34,6 +44,9 @@ class Input:
 
     def __init__(self, name: str, file: io.FileIO, cleanup: ExitStack) -> None:
         self.name = name
+        self.interrupted = False
+        self._deadline = math.inf
+        self._ended = False
         self._file = file
         self._cleanup = cleanup
         self._lock = threading.Lock()
@@ -55,11 +68,24 @@ class Input:
             raise BayesdenError("is empty", file=name)
 
     @property
+    def has_audio_signature(self) -> bool:
+        return bool(_AUDIO_SIGNATURE.match(self.head))
+
+    @property
     def is_audio(self) -> bool:
-        """Anything but text counts, so that an unknown format gets the advice meant for audio."""
-        if binary_table_format(self.head):
-            return False
-        return bool(_AUDIO_SIGNATURE.match(self.head)) or not _is_text(self.head)
+        """All that is neither text nor a binary table, for ffmpeg may know what it is."""
+        if self.has_audio_signature or binary_table_format(self.head):
+            return self.has_audio_signature
+        from charset_normalizer import is_binary
+
+        return is_binary(self.read(0, _TEXT_SAMPLE_BYTES), enable_fallback=True)
+
+    @property
+    def path(self) -> str | None:
+        """A name under which another program finds the same bytes."""
+        name = self._file.name
+        is_plain = isinstance(name, str) and not (self.is_pipe or self._start)
+        return os.path.realpath(name) if is_plain else None
 
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or fewer at the end. A pipe keeps them until they are released."""
@@ -74,6 +100,22 @@ class Input:
             with self._lock:
                 self._file.seek(self._start + offset)
                 return self._file.read(min(count, self.size - offset))
+
+    def pieces(self, start: int = 0, end: int = ENDLESS) -> Iterator[bytes]:
+        while data := self.read(start, min(_PIPE_BYTES, end - start)):
+            yield data
+            start += len(data)
+            self.release(start)
+
+    def buffered(self, start: int, end: int) -> BinaryIO:
+        return cast(BinaryIO, io.BufferedReader(Window(self, start, end), 1 << 16))
+
+    def find_all(self, pattern: re.Pattern[bytes], start: int, end: int) -> Iterator[int]:
+        """Where a pattern of a few bytes matches."""
+        step = _TEXT_SAMPLE_BYTES
+        for offset in range(start, end, step):
+            matches = pattern.finditer(self.read(offset, min(step + _HEAD_BYTES, end - offset)))
+            yield from (offset + match.start() for match in matches if match.start() < step)
 
     def available(self, offset: int) -> int:
         """How many bytes from `offset` on can be read without waiting."""
@@ -92,25 +134,90 @@ class Input:
         data = self.read(0, MAX_TABLE_BYTES + 1)
         check_table_size(len(data), self.name)
         self.release(len(data))
-        return data
+        # Ctrl-C may have come within a row.
+        return data[: data.rfind(b"\n") + 1] if self.interrupted else data
 
     def spool(self) -> None:
         """Turn a pipe, of which nothing is released yet, into a temporary file."""
         if self.size is not None:
             return
+        self._file = self._scratch(self.pieces())
+        self.size = os.fstat(self._file.fileno()).st_size
+
+    def copy_of(self, pieces: Iterable[bytes]) -> "Input":
+        """A temporary file that stands in for this one."""
+        return Input(self.name, self._scratch(pieces), self._cleanup)
+
+    def end_at_interrupt(self) -> None:
+        """Let the first Ctrl-C end a pipe, whose bytes cannot be had again, and not the job."""
+        usual = signal.getsignal(signal.SIGINT)
+        if (
+            not (self.is_pipe and callable(usual))
+            or threading.current_thread() is not threading.main_thread()
+        ):
+            return
+
+        def end(*_: object) -> None:
+            self.interrupted, self._deadline = True, time.monotonic() + _GRACE_SECONDS
+            signal.signal(signal.SIGINT, usual)
+
+        def restore() -> None:
+            if signal.getsignal(signal.SIGINT) is end:
+                signal.signal(signal.SIGINT, usual)
+
+        signal.signal(signal.SIGINT, end)
+        self._cleanup.callback(restore)
+
+    def _scratch(self, pieces: Iterable[bytes]) -> io.FileIO:
         copy, label = temporary_copy(self.name, self._cleanup)
         with writing(label):
-            while data := self.read(copy.tell(), _PIPE_BYTES):
-                copy.write(data)
-                self.release(copy.tell())
-            copy.flush()
-        self.size = copy.tell()
-        self._file = io.FileIO(copy.fileno(), closefd=False)
+            copy.writelines(pieces)
+            copy.seek(0)
+        return io.FileIO(copy.fileno(), closefd=False)
 
     def _receive(self) -> bool:
-        data = os.read(self._file.fileno(), _PIPE_BYTES)
-        self._held += data
-        return bool(data)
+        """Whatever has arrived. After the deadline, one last read empties the pipe."""
+        while not self._ended:
+            self._ended = time.monotonic() > self._deadline
+            # Windows cannot wait on a pipe with a time limit. There, the recorder's exit ends it.
+            if os.name != "posix" or select.select([self._file], [], [], _GRACE_SECONDS / 4)[0]:
+                data = os.read(self._file.fileno(), _PIPE_BYTES)
+                self._held += data
+                self._ended |= not data
+                return bool(data)
+        return False
+
+
+class Seekable(io.RawIOBase):
+    """A position in `size` bytes."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.position = size, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        return self.position
+
+
+class Window(Seekable):
+    """Part of an input as a file, with a position of its own."""
+
+    def __init__(self, source: Input, start: int, end: int) -> None:
+        super().__init__(end - start)
+        self._source, self._start = source, start
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(0, min(len(buffer), self.size - self.position))
+        data = self._source.read(self._start + self.position, count) if count else b""
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
 
 
 @contextmanager
@@ -156,14 +263,3 @@ def _reading(name: str) -> Iterator[None]:
         raise BayesdenError("is a folder", "name a file in it", name) from None
     except OSError as error:
         raise BayesdenError(f"cannot be read: {error.strerror}", file=name) from error
-
-
-def _is_text(head: bytes) -> bool:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return True
-    # UTF-16 without its mark is mostly ASCII in every other byte, with zeros between.
-    for letters, gaps in (head, b""), (head[::2], head[1::2]), (head[1::2], head[::2]):
-        controls = len(letters) - len(letters.translate(None, _CONTROL_BYTES))
-        if controls <= _BINARY_SHARE * len(letters) and 2 * gaps.count(0) >= len(gaps):
-            return True
-    return False

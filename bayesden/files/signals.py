@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from bayesden.dsp.signal import Signal
 from bayesden.dsp.stream import Stream
 from bayesden.errors import naming
+from bayesden.files.formats import format_of
 from bayesden.files.inputs import Input, open_input
+from bayesden.files.table.formats import TABLE_FORMATS
 from bayesden.kind import sampled
 from bayesden.recipe import Recipe
 
@@ -38,8 +40,8 @@ class SignalFile(NamedTuple):
     @property
     def warnings(self) -> list[str]:
         """Complete once the signal has been read."""
-        parts = (part for part in (self.audio, self.table) if part)
-        return [f"{self.source.name}: {warning}" for part in parts for warning in part.warnings]
+        found = [warning for part in (self.audio, self.table) if part for warning in part.warnings]
+        return [f"{self.source.name}: {warning}" for warning in found]
 
 
 @contextmanager
@@ -48,6 +50,7 @@ def open_signal(
     recipe: Recipe,
     spool: bool = False,
     read_twice: Callable[[Recipe, Stream], bool] = lambda *_: False,
+    keep_on_interrupt: bool = False,
 ) -> Iterator[SignalFile]:
     """Errors raised inside that name no file get this one's name.
 
@@ -55,20 +58,34 @@ def open_signal(
     """
     with ExitStack() as cleanup:
         source = cleanup.enter_context(open_input(path))
+        if keep_on_interrupt:
+            source.end_at_interrupt()
         if spool:
             source.spool()
         with naming(source.name):
-            opened = _audio(source, recipe, cleanup) if source.is_audio else _table(source, recipe)
+            opened = (
+                _audio(source, recipe, cleanup)
+                if _is_audio(source, recipe)
+                else _table(source, recipe)
+            )
             if not opened.signal.stream.replayable and read_twice(recipe, opened.signal.stream):
                 source.spool()
                 opened = _audio(source, recipe, cleanup)
             yield opened
 
 
+def _is_audio(source: Input, recipe: Recipe) -> bool:
+    """One recipe may serve a folder of raw samples and tables. Raw files often end in .dat."""
+    name = source.name.lower()
+    if recipe.raw and (name.endswith(".dat") or format_of(name) not in TABLE_FORMATS):
+        return True
+    return source.is_audio
+
+
 def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
     from bayesden.files.audio import open_audio
 
-    audio = cleanup.enter_context(open_audio(source))
+    audio = cleanup.enter_context(open_audio(source, recipe.raw, recipe.track, recipe.live))
     return SignalFile(source, sampled(audio.stream, recipe.kind), audio=audio)
 
 

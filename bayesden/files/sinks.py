@@ -1,6 +1,7 @@
 """Where a processed signal goes: audio or a table, like the file that it came from."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
@@ -11,12 +12,17 @@ from bayesden.dsp.stream import joined
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.signals import SignalFile
 from bayesden.files.table.formats import TABLE_FORMATS
+from bayesden.recipe import Recipe
 
 if TYPE_CHECKING:
+    from bayesden.files.audio import AudioInput
     from bayesden.files.table.signals import Signals
 
 
 class Sink(Protocol):
+    # The largest value that it holds.
+    ceiling: float
+
     @property
     def clipped(self) -> int: ...
 
@@ -35,7 +41,7 @@ class Sink(Protocol):
 class _Unrounded:
     """Text holds any value."""
 
-    clipped = 0
+    clipped, ceiling = 0, math.inf
 
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -87,8 +93,9 @@ def open_sink(
     name: str,
     like: SignalFile,
     format: str | None,
-    sample_format: str | None,
-    is_residual: bool,
+    recipe: Recipe,
+    is_residual: bool = False,
+    others: "Sequence[tuple[AudioInput, str]]" = (),
 ) -> Iterator[Sink]:
     """With no `format`, it is of the same kind as `like`."""
     stream = like.signal.stream
@@ -113,11 +120,13 @@ def open_sink(
         file,
         name,
         format=format,
-        sample_format=sample_format,
+        sample_format=recipe.sample_format,
         rate=stream.rate,
         channels=stream.channels,
         frames=stream.frames,
         like=like.audio,
         is_residual=is_residual,
+        bitrate=recipe.bitrate,
+        others=others,
     ) as writer:
         yield writer

@@ -1,16 +1,18 @@
 """One signal, from disk to disk."""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayesden.errors import UsageError, flag
-from bayesden.files.outputs import Outputs, display_name, is_regular_target
+from bayesden.files.formats import FFMPEG_FORMATS
+from bayesden.files.outputs import Outputs, display_name, is_regular_target, writing
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.files.sinks import Sink, TableSink, open_sink
 from bayesden.files.table.formats import TABLE_FORMATS
+from bayesden.jobs.signal_outputs import Progress as Progress
+from bayesden.jobs.signal_outputs import output_format, write_signals
 from bayesden.jobs.targets import Targets
 from bayesden.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.recipe import Recipe
@@ -18,10 +20,8 @@ from bayesden.reports import summary
 from bayesden.reports.gains import THINNED_BINS, GainReport
 
 if TYPE_CHECKING:
+    from bayesden.files.audio import AudioInput
     from bayesden.reports.traces import Trace
-
-# Receives the share of the signal that is done.
-Progress = Callable[[float], None]
 
 
 class Job(NamedTuple):
@@ -57,10 +57,12 @@ def report_of(denoising: Denoising, recipe: Recipe) -> GainReport:
 
 def denoise_file(job: Job, progress: Progress | None = None) -> Done:
     targets, recipe = job.targets, job.recipe
+    if recipe.live and targets.recipe and not os.path.isfile(job.input):
+        raise UsageError("--save-recipe waits for a pipe's end, and --live cannot", "drop one")
     # A pipe can be hashed for the recipe only if it is kept.
     with (
         Outputs(job.force) as outputs,
-        open_signal(job.input, recipe, bool(targets.recipe), needs_second_pass) as opened,
+        open_signal(job.input, recipe, bool(targets.recipe), needs_second_pass, True) as opened,
     ):
         _check_fit(opened, job)
         # A table's picture shows the uncertainty, whether or not it is also written.
@@ -72,7 +74,21 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
 
             output, output_hash = hashed(output)
         traces = _traces_for(opened) if targets.plot else []
-        sinks = _write_signals(denoising, opened, job, outputs, output, traces, progress)
+        with ExitStack() as closing:
+            format = output_format(output, targets.output, targets.format, opened, recipe.live)
+            others, lines = _clean_other_tracks(job, opened, format, closing)
+            name = display_name(targets.output)
+            sink = open_sink(output, name, opened, format, recipe, others=others)
+            sinks = [closing.enter_context(sink)]
+            if path := targets.residual:
+                file = outputs.open(path)
+                format = output_format(file, path, targets.residual_format, opened, recipe.live)
+                sink = open_sink(file, display_name(path), opened, format, recipe, is_residual=True)
+                sinks.append(closing.enter_context(sink))
+            write_signals(denoising, sinks, traces, progress)
+            if isinstance(sinks[0], TableSink) and recipe.uncertainty:
+                sinks[0].deviation = denoising.deviation
+            sinks[0].notes.extend(lines)
 
         report = report_of(denoising, recipe)
         if targets.report:
@@ -121,7 +137,12 @@ def _unused_settings(job: Job, opened: SignalFile) -> list[str]:
     if opened.audio:
         names = ("columns", "time_column", "rate", "group_by", "angle", "missing")
         given = [flag(name) for name in names if getattr(recipe, name)]
-        return [f"{' and '.join(given)}: for tables, so not used on this input"] if given else []
+        lines = [f"{' and '.join(given)}: for tables, so not used on this input"] * bool(given)
+        if recipe.raw and opened.audio.format != "raw":
+            lines.append("--raw: not used, as this input has a header")
+        if recipe.track and not opened.audio.track:
+            lines.append("--track: not used, as this input has only one")
+        return lines
     is_unused = recipe.sample_format and job.targets.format in (None, *TABLE_FORMATS)
     return ["--sample-format: for audio, so not used on this output"] if is_unused else []
 
@@ -130,47 +151,52 @@ def _traces_for(opened: SignalFile) -> "list[Trace]":
     """One for the input and one for the output."""
     from bayesden.reports.traces import Trace
 
-    return [Trace(opened.signal, full_scale=bool(opened.audio)) for _ in range(2)]
+    axis = opened.table.axis if opened.table else None
+    return [Trace(opened.signal, bool(opened.audio), axis) for _ in range(2)]
 
 
-def _write_signals(
-    denoising: Denoising,
-    opened: SignalFile,
-    job: Job,
-    outputs: Outputs,
-    output: BinaryIO,
-    traces: "list[Trace]",
-    progress: Progress | None,
-) -> list[Sink]:
-    """Runs the denoiser into the output and, if asked for, the residual."""
-    targets, total = job.targets, opened.signal.stream.frames
-    with ExitStack() as closing:
+def _clean_other_tracks(
+    job: Job, opened: SignalFile, format: str | None, cleanup: ExitStack
+) -> tuple["list[tuple[AudioInput, str]]", list[str]]:
+    """Each track after the first with the WAV file that now holds it, and lines for the summary."""
+    audio = opened.audio
+    if not (audio and audio.track and audio.track.others) or job.recipe.track:
+        return [], []
+    muxing = FFMPEG_FORMATS.get(format or audio.format)
+    if not (muxing and muxing.has_tracks):
+        count = len(audio.track.all)
+        audio.warnings.append(f"only one of its {count} audio tracks is written; see --track")
+        return [], []
 
-        def sink_on(file: BinaryIO, path: str, format: str | None) -> Sink:
-            if file.isatty() and (format or ("csv" if opened.table else "wav")) != "csv":
-                raise UsageError("audio is never written to a terminal", "give -o FILE, or a pipe")
-            name = display_name(path)
-            format = format or ("wav" if path == "-" and opened.audio else None)
-            sink = open_sink(
-                file, name, opened, format, job.recipe.sample_format, file is not output
-            )
-            return closing.enter_context(sink)
+    from bayesden.files.audio.ffmpeg import scratch_folder
 
-        sinks = [sink_on(output, targets.output, targets.format)]
-        if targets.residual:
-            file = outputs.open(targets.residual)
-            sinks.append(sink_on(file, targets.residual, targets.residual_format))
-        for original, clean in denoising.pairs(with_input=bool(targets.residual or traces)):
-            sinks[0].write(clean)
-            if targets.residual:
-                sinks[1].write(original - sinks[0].stored(clean))
-            for trace, block in zip(traces, (original, clean), strict=False):
-                trace.add(block)
-            if progress and total:
-                progress(denoising.frames / total)
-        if isinstance(sinks[0], TableSink) and job.recipe.uncertainty:
-            sinks[0].deviation = denoising.deviation
-    return sinks
+    others, lines, folder = [], [], scratch_folder(cleanup)
+    for number in audio.track.others:
+        recipe, path = replace(job.recipe, track=str(number)), f"{folder}/{number}.wav"
+        other = cleanup.enter_context(open_signal(audio.track.path, recipe))
+        assert other.audio
+        denoising = Denoising(other.signal, recipe, job.sides, job.threads)
+        kept = replace(
+            recipe, bitrate=None, sample_format=None if other.audio.encoding else "pcm24"
+        )
+        with (
+            writing(path),
+            open(path, "xb") as file,
+            open_sink(file, path, other, "wav", kept) as sink,
+        ):
+            write_signals(denoising, [sink])
+        others.append((other.audio, path))
+        levels = summary.describe_levels(report_of(denoising, recipe), recipe, True)
+        told = [other.description, *denoising.outcome.notes, *levels, *sink.notes]
+        lines += [f"track {number}: {line}" for line in told]
+        faults = [*other.audio.warnings, *denoising.outcome.warnings, *_clipping(sink)]
+        audio.warnings.extend(f"track {number}: {fault}" for fault in faults)
+    return others, lines
+
+
+def _clipping(sink: Sink) -> list[str]:
+    remedy = "--sample-format float32 in a WAV keeps them"
+    return [f"{sink.clipped:,} sample(s) were clipped; {remedy}"] if sink.clipped else []
 
 
 def _done(
@@ -199,10 +225,10 @@ def _done(
         *(f"{opened.source.name}: {warning}" for warning in denoising.outcome.warnings),
     ]
     for sink, name in zip(sinks, (output, targets.residual), strict=False):
-        warnings += [f"{name}: {warning}" for warning in sink.warnings]
-        if sink.clipped:
-            remedy = "--sample-format float32 in a WAV keeps them"
-            warnings.append(f"{name}: {sink.clipped:,} sample(s) were clipped; {remedy}")
+        warnings += [f"{name}: {warning}" for warning in (*sink.warnings, *_clipping(sink))]
+    if opened.source.interrupted:
+        kept = summary.describe_signal(opened.signal, denoising.frames)
+        warnings.append(f"{output}: stopped by Ctrl-C; what had arrived is kept: {kept}")
     return Done(
         f"{opened.source.name} -> {output}",
         float(report.noise_variance.mean()),
@@ -212,4 +238,5 @@ def _done(
         full_scale,
         lines,
         warnings,
+        opened.source.interrupted,
     )

@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -27,6 +28,9 @@ def test_a_stopped_job_leaves_no_file(tmp_path, number):
         process.stdin.flush()
         wait_for(lambda: len(files_in(tmp_path)) > 1)
         process.send_signal(number)
+        if number == signal.SIGINT:  # The first only ends the pipe, and waits for the recorder.
+            time.sleep(0.2)
+            process.send_signal(number)
         assert process.wait(60) == -number
         assert process.stderr.read() == b""
     assert files_in(tmp_path) == ["in.wav"]

@@ -1,5 +1,6 @@
 """Making audio files byte by byte, and passing them through the readers and writers."""
 
+import json
 import os
 import shutil
 import struct
@@ -22,6 +23,18 @@ needs_sox = pytest.mark.skipif(not shutil.which("sox"), reason="sox is not insta
 def ffmpeg(*arguments):
     command = ["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def decoded(path, channels, format="f32le", *options):
+    """By ffmpeg, as (frames, channels)."""
+    data = ffmpeg("-i", path, *options, "-f", format, "-")
+    return np.frombuffer(data, "<f4" if format == "f32le" else "<f8").reshape(-1, channels)
+
+
+def ffprobe(path):
+    entries = ["-show_streams", "-show_format", "-show_chapters"]
+    command = ["ffprobe", "-v", "error", *entries, "-of", "json", f"file:{path}"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def chunk(name, body, size=None):
@@ -94,11 +107,11 @@ def read(path):
         return audio.stream.whole().T, audio
 
 
-def copy(source_path, target, format=None, sample_format=None):
+def copy(source_path, target, format=None, sample_format=None, bitrate=None):
     with open_input(str(source_path)) as source, open_audio(source) as audio:
         stream = audio.stream
         return _write(target, stream.blocks(), format, sample_format, stream.rate, stream.channels,
-                      stream.frames, audio)  # fmt: skip
+                      stream.frames, audio, bitrate)  # fmt: skip
 
 
 def write(target, samples, rate=8000, format=None, sample_format=None):
@@ -106,7 +119,7 @@ def write(target, samples, rate=8000, format=None, sample_format=None):
     return _write(target, [samples.T], format, sample_format, rate, channels, frames, None)
 
 
-def _write(target, blocks, format, sample_format, rate, channels, frames, like):
+def _write(target, blocks, format, sample_format, rate, channels, frames, like, bitrate=None):
     name = str(target)
     with (
         Outputs(force=True) as outputs,
@@ -119,6 +132,7 @@ def _write(target, blocks, format, sample_format, rate, channels, frames, like):
             channels=channels,
             frames=frames,
             like=like,
+            bitrate=bitrate,
         ) as writer,
     ):
         for block in blocks:

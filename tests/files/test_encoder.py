@@ -34,7 +34,7 @@ def test_pcm_is_rounded_clipped_and_counted(rng, width, bits, channels, order, d
         for value in inside
     )
 
-    encoding = Encoding("pcm", width, bits, order)
+    encoding = Encoding("pcm", width, bits, order, unsigned=width == 1)
     encoder = Encoder(encoding, "out.wav")
     assert bytes(encoder.encode(block)) == expected
     assert encoder.clipped == sum(a != b for a, b in zip(rounded, inside, strict=True))

@@ -43,7 +43,6 @@ def test_audio_is_found_whatever_its_name(tmp_path, format, level):
 def test_wav_full_of_text_and_binary_junk_are_audio(rng):
     assert is_audio(wav(chunk(b"iXML", b"<text/>" * 200), fmt()))
     assert is_audio(rng.bytes(1000))
-    assert is_audio(bytes(1000))
 
 
 def test_pipe_is_read_whole_after_its_kind_is_found():
@@ -82,4 +81,4 @@ def test_each_fault_has_its_message(tmp_path, name, message):
 
 def test_format_by_extension_in_any_case():
     names = ["a.WAV", "a.b.Aif", "a.tsv", "a.m4a", "wav", "-"]
-    assert [format_of(name) for name in names] == ["wav", "aiff", "csv", None, None, None]
+    assert [format_of(name) for name in names] == ["wav", "aiff", "csv", "m4a", None, None]

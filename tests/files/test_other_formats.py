@@ -1,4 +1,4 @@
-"""The formats that go through libsndfile."""
+"""The formats other than WAV that need no ffmpeg."""
 
 import io
 import struct
@@ -13,6 +13,7 @@ from bayesden.files.formats import SAMPLE_FORMATS
 from bayesden.files.inputs import open_input
 from tests.files.audio_helpers import (
     copy,
+    decoded,
     drained,
     ffmpeg,
     needs_ffmpeg,
@@ -53,17 +54,74 @@ def test_lossless_formats_read_back_as_stored(tmp_path, rng, format, sample_form
     assert np.array_equal(read(path)[0], stored)
     copy(path, tmp_path / "unnamed")
     assert (tmp_path / "unnamed").read_bytes() == path.read_bytes()
-    assert format == "caf" or b"PEAK" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("format", ["AIFF", "W64", "CAF", "AU"])
+@pytest.mark.parametrize("endian", ["FILE", "LITTLE"])
+def test_every_coding_reads_as_in_libsndfile(tmp_path, format, endian):
+    subtypes = soundfile.available_subtypes(format)
+    offered = [name for name in subtypes if soundfile.check_format(format, name, endian)]
+    for subtype in (name for name in offered if not name.startswith("DWVW")):
+        soundfile.write(tmp_path / "in", tones(5000, 1), 8000, subtype, endian, format)
+        samples, audio = read(tmp_path / "in")
+        with soundfile.SoundFile(tmp_path / "in") as sound:
+            assert np.allclose(samples[:, 0], sound.read(sound.frames), atol=1e-7), subtype
+        assert audio.warnings == []
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(("format", "sample_format"), LOSSLESS[::3])
+def test_ffmpeg_reads_what_is_written(tmp_path, format, sample_format):
+    samples, path = tones(1001, 3), tmp_path / f"out.{format}"
+    stored = write(path, samples, sample_format=sample_format).stored(samples.T).T
+    assert np.array_equal(decoded(path, 3, "f64le"), stored)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("format", ["aiff", "w64", "caf", "au", "flac"])
+def test_what_ffmpeg_pipes_is_read_whole(music, format):
+    with piped(ffmpeg("-i", music, "-f", format, "-")) as name:
+        samples, audio = read(name)
+    assert np.array_equal(samples, read(music)[0])
+    assert audio.warnings == []
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(
+    ("format", "rate", "channels", "bitrate"),
+    [
+        ("mp3", 44100, 2, 320),
+        ("mp3", 44100, 1, 48),
+        ("mp3", 16000, 1, 32),
+        ("mp3", 8000, 1, 64),
+        ("opus", 48000, 2, 200),
+        ("opus", 48000, 1, 24),
+        ("ogg", 44100, 2, 256),
+        ("ogg", 16000, 1, 32),
+    ],
+)
+def test_bit_rate_is_the_inputs_or_the_one_asked_for(
+    tmp_path, rng, format, rate, channels, bitrate
+):
+    samples = rng.normal(0, 0.1, (3 * rate, channels))
+    write(tmp_path / "in.wav", samples, rate)
+    source, same, asked = (tmp_path / f"{name}.{format}" for name in ("in", "same", "asked"))
+    ffmpeg("-i", tmp_path / "in.wav", "-b:a", f"{bitrate}k", source)
+    copy(source, same)
+    copy(tmp_path / "in.wav", asked, bitrate=bitrate)
+    for path in (same, asked):
+        assert 0.7 < path.stat().st_size / source.stat().st_size < 1.5
+        assert decoded(path, channels).shape == pytest.approx(samples.shape, abs=130)
 
 
 @pytest.mark.parametrize("format", ["ogg", "opus", "mp3"])
 def test_lossy_formats_keep_length_and_alignment(tmp_path, format):
     samples = tones(70001, 2)
     write(tmp_path / f"out.{format}", samples, RATE)
-    decoded, audio = read(tmp_path / f"out.{format}")
-    assert decoded.shape == samples.shape
-    assert np.std(decoded - samples) < 0.02
-    assert (audio.lossy, audio.warnings) == (True, [])
+    found, audio = read(tmp_path / f"out.{format}")
+    assert found.shape == samples.shape
+    assert np.std(found - samples) < 0.02
+    assert (audio.encoding, audio.warnings) == (None, [])
 
 
 @pytest.mark.parametrize("format", ["ogg", "opus", "mp3", "aiff", "flac"])
@@ -96,7 +154,7 @@ def test_adpcm_with_a_stale_size_is_recovered(tmp_path):
     path.write_bytes(data)
     samples, audio = read(path)
     assert np.array_equal(samples, whole)
-    assert "gives 1010 frames" in audio.warnings[0]
+    assert "hold 1010 frames" in audio.warnings[0]
 
 
 def flac_block(kind, body):
@@ -147,35 +205,6 @@ def test_id3_tags_at_either_end_are_skipped(music, format):
     assert np.array_equal(read(path)[0], expected)
 
 
-@pytest.mark.parametrize("format", ["mp3", "ogg", "opus"])
-def test_joined_streams_are_read_to_the_end(music, format):
-    path = converted(music, format)
-    once = read(path)[0]
-    path.write_bytes(3 * path.read_bytes())
-    assert np.array_equal(read(path)[0], np.vstack(3 * [once]))
-
-
-@pytest.mark.parametrize("format", ["mp3", "ogg", "aiff", "au"])
-def test_cut_file_is_recovered_with_a_warning(music, format, capfd):
-    path = converted(music, format)
-    whole = read(path)[0]
-    path.write_bytes(path.read_bytes()[: -path.stat().st_size // 10])
-    samples, audio = read(path)
-    assert 0 < len(samples) < len(whole)
-    assert np.array_equal(samples, whole[: len(samples)])
-    assert "cut short" in audio.warnings[0]
-    assert capfd.readouterr().err == ""
-
-
-def test_flac_that_is_cut_or_joined_is_refused(music):
-    path = converted(music, "flac")
-    data = path.read_bytes()
-    for damaged, message in (data[:-3000], "cut short"), (3 * data, "past its declared end"):
-        path.write_bytes(damaged)
-        with pytest.raises(BayesdenError, match=f"{message}.*ffmpeg -i"):
-            read(path)
-
-
 @needs_ffmpeg
 @pytest.mark.parametrize("cut", [0, 50])
 def test_variable_rate_mp3_without_a_xing_header_is_read_whole(tmp_path, music, cut):
@@ -190,9 +219,8 @@ def test_variable_rate_mp3_without_a_xing_header_is_read_whole(tmp_path, music, 
 def test_surround_channels_keep_their_speakers_in_ogg(tmp_path, channels):
     samples = tones(RATE // 2, channels, rate=10 * RATE)  # Low enough for the LFE channel.
     write(tmp_path / "out.ogg", samples, RATE)
-    by_ffmpeg = np.frombuffer(ffmpeg("-i", tmp_path / "out.ogg", "-f", "f32le", "-"), "<f4")
-    for decoded in by_ffmpeg.reshape(-1, channels), read(tmp_path / "out.ogg")[0]:
-        assert np.std(decoded[:20000] - samples[:20000]) < 0.05
+    for found in decoded(tmp_path / "out.ogg", channels), read(tmp_path / "out.ogg")[0]:
+        assert np.std(found[:20000] - samples[:20000]) < 0.05
 
 
 def test_passes_over_a_flac_are_independent(music):
@@ -251,36 +279,3 @@ def test_failure_in_the_last_block_is_not_swallowed(tmp_path, format):
         ) as writer,
     ):  # fmt: skip
         writer.write(samples.T)
-
-
-def test_unknown_content_gets_the_ffmpeg_pipe(tmp_path):
-    (tmp_path / "voice memo.m4a").write_bytes(b"\0\0\0\x1cftypM4A " + bytes(600))
-    with pytest.raises(BayesdenError, match=r"ffmpeg -i '.*voice memo.m4a' .*-f wav - \| bayesden"):
-        read(tmp_path / "voice memo.m4a")
-
-
-@pytest.mark.parametrize("format", ["flac", "ogg", "mp3", "aiff"])
-def test_any_damage_gives_samples_or_our_error(tmp_path, rng, format):
-    path = tmp_path / f"in.{format}"
-    write(path, tones(6000, 1))
-    original, errors = path.read_bytes(), 0
-    for _ in range(60):
-        damaged = bytearray(original)
-        damaged[rng.integers(80)] = rng.integers(256)
-        path.write_bytes(damaged[: rng.choice([rng.integers(1, 100), len(damaged)])])
-        try:
-            assert np.isfinite(read(path)[0]).all()
-        except BayesdenError:
-            errors += 1
-    assert errors
-
-
-@pytest.mark.parametrize("format", ["mp3", "ogg", "opus", "aiff", "caf", "wav"])
-def test_basic_tags_pass_between_formats(tmp_path, format):
-    tags = {"title": "Größe " * 40, "artist": "東京", "comment": "Take 2"}
-    with soundfile.SoundFile(tmp_path / "in.flac", "w", RATE, 1) as sound:
-        for tag, text in tags.items():
-            setattr(sound, tag, text)
-        sound.write(tones(5000, 1))
-    copy(converted(tmp_path / "in.flac", format), tmp_path / f"again.{format}")
-    assert read(tmp_path / f"again.{format}")[1].tags == tags

@@ -49,7 +49,7 @@ def test_wrong_size_is_recovered_with_both_lengths(rng, read_bytes, declared, ri
     assert np.array_equal(samples * 32768, pcm)
     if declared or audio.stream.replayable:
         (warning,) = audio.warnings
-        assert f"gives {declared // 2} frames" in warning
+        assert f"hold {declared // 2} frames" in warning
         assert "9000 (1.125 s)" in warning
 
 
@@ -106,7 +106,7 @@ def test_forgotten_pad_bytes(read_bytes):
     data = wav(fmt(bits=8), chunk(b"note", b"odd")[:-1], chunk(b"data", b"\x80\x81\x82")[:-1], INFO)
     samples, audio = read_bytes(data)
     assert (samples[:, 0] * 128).tolist() == [0, 1, 2]
-    assert [name for name, _ in audio.riff.after] == [b"LIST"]
+    assert [name for name, _ in audio.metadata.after] == [b"LIST"]
 
 
 def test_format_after_the_samples(rng, read_bytes):
@@ -162,8 +162,8 @@ FAULTS = {
     "rate of 0 Hz": wav(fmt(rate=0), SOME),
     "rate of 4,000,000,000 Hz": wav(fmt(rate=4_000_000_000), SOME),
     "36-bit PCM": wav(fmt(bits=36), SOME),
-    "ffmpeg -i": wav(fmt(tag=0x2000), SOME),
-    "second WAV file": 2 * wav(fmt(), SOME),
+    "ffmpeg": wav(fmt(tag=0x2000), SOME),
+    "second file": 2 * wav(fmt(), SOME),
     "more than 64 MiB or 10,000 chunks": wav(fmt(), 10_001 * chunk(b"JUNK", b""), SOME),
     "metadata|before any samples": wav(fmt(), chunk(b"iXML", b"", 2**31), SOME, size=2**32 - 1),
 }

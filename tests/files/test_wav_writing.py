@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import open_audio_writer, wav_writer
+from bayesden.files.audio import open_audio_writer, pcm_writer
 from tests.files.audio_helpers import (
     chunk,
     copy,
@@ -106,13 +106,13 @@ def test_valid_bits_are_kept_unless_the_file_uses_more(tmp_path, step, bits):
     data = wav(extensible(1, 16, 12, 4), chunk(b"data", np.arange(0, 999, step, "<i2").tobytes()))
     (tmp_path / "in.wav").write_bytes(data)
     writer = copy(tmp_path / "in.wav", tmp_path / "out.wav")
-    assert (tmp_path / "out.wav").read_bytes() == data
+    assert (tmp_path / "out.wav").read_bytes() == wav(extensible(1, 16, bits, 4), data[60:])
     assert writer.stored(np.array([[0.3]])) == round(0.3 * 2 ** (bits - 1)) / 2 ** (bits - 1)
 
 
 @pytest.mark.parametrize("through_pipe", [False, True])
 def test_output_past_the_limit_of_riff_is_rf64(tmp_path, recording, monkeypatch, through_pipe):
-    monkeypatch.setattr(wav_writer, "_LARGEST_RIFF", 5000)
+    monkeypatch.setattr(pcm_writer, "_LARGEST_RIFF", 5000)
     path, data = recording
     with piped(data) as name:
         copy(name if through_pipe else path, tmp_path / "out.wav")
@@ -122,7 +122,7 @@ def test_output_past_the_limit_of_riff_is_rf64(tmp_path, recording, monkeypatch,
     )  # fmt: skip
     samples, audio = read(tmp_path / "out.wav")
     assert np.array_equal(samples, soundfile.read(path)[0])
-    assert len(audio.riff.after) == 3
+    assert len(audio.metadata.after) == 3
 
 
 def test_table_values_beyond_full_scale_are_kept_or_refused(tmp_path):
@@ -152,16 +152,16 @@ def test_real_files_keep_their_samples_and_chunks(tmp_path, data_folder):
     for path in readable:
         copy(path, tmp_path / "out.wav")
         assert np.array_equal(soundfile.read(tmp_path / "out.wav")[0], soundfile.read(path)[0])
-        before, after = (read(file)[1].riff for file in (path, tmp_path / "out.wav"))
+        before, after = (read(file)[1].metadata for file in (path, tmp_path / "out.wav"))
         lost = set(before.before + before.after) - set(after.before + after.after)
-        assert {name for name, _ in lost} <= {b"PEAK", b"ds64", b"fact", b"fmt "}
+        assert {name for name, _ in lost} <= {b"PEAK", b"ds64", b"fact", b"fmt ", b"bext"}
 
 
 @pytest.mark.parametrize(
     ("format", "magic", "warnings"), [("wav", b"RIFF", 1), ("rf64", b"RF64", 0)]
 )
 def test_long_pipe_of_unknown_length(rng, monkeypatch, format, magic, warnings):
-    monkeypatch.setattr(wav_writer, "_LARGEST_RIFF", 5000)
+    monkeypatch.setattr(pcm_writer, "_LARGEST_RIFF", 5000)
     pcm, received = pcm16(rng, 9000), bytearray()
     with piped(wav(fmt(), chunk(b"data", pcm.tobytes()))) as source, drained(received) as target:
         assert len(copy(source, target, format).warnings) == warnings

@@ -1,4 +1,9 @@
-"""Audio in and out. Uncompressed WAV is handled here, and other formats through libsndfile."""
+"""Audio in and out.
+
+Uncompressed samples are handled here, FLAC, Ogg and MP3 by libsndfile, and the rest by ffmpeg.
+libsndfile drops most metadata and passes over damage in silence, so the containers of its formats
+are walked here too.
+"""
 
 from bayesden.files.audio.audio_input import AudioInput
 from bayesden.files.audio.reader import open_audio

@@ -22,6 +22,13 @@ class Encoder:
         self._bounded = bounded
         self._buffers: dict[str, Integers] = {}
 
+    @property
+    def ceiling(self) -> float:
+        """The largest value that is not clipped."""
+        if self.encoding.kind == "float":
+            return 1.0 if self._bounded else float(np.finfo(self.encoding.dtype).max)
+        return 1.0 - 2.0 ** (1 - (self.encoding.bits if self.encoding.kind == "pcm" else 16))
+
     def twin(self) -> "Encoder":
         """An encoder with its own count and scratch space."""
         return Encoder(self.encoding, self._name, self._bounded)
@@ -30,19 +37,20 @@ class Encoder:
         """The block's bytes, valid until the next call."""
         encoding = self.encoding
         if encoding.kind == "float":
-            limit = 1.0 if self._bounded else float(np.finfo(encoding.dtype).max)
-            inside = self._clipped(block, -limit, limit, 0.0)
+            inside = self._clipped(block, -self.ceiling, self.ceiling, 0.0)
             return _bytes(self._interleaved(inside, f"{encoding.order}f{encoding.width}"))
         if encoding.kind != "pcm":
             samples = self._interleaved(self._rounded(block, 16), "u2")
             return _bytes(nearest_codes(encoding.kind).take(samples))
 
+        data = self._signed(block)
+        return encoding.with_sign_flipped(data) if encoding.unsigned else data
+
+    def _signed(self, block: Block) -> memoryview:
+        encoding = self.encoding
         words = self._rounded(block, encoding.bits)
         if unused := 8 * encoding.width - encoding.bits:
             words <<= unused
-        if encoding.width == 1:
-            words += 128
-            return _bytes(self._interleaved(words, "u1"))
         if encoding.width == 3:
             return self._three_bytes_each(words)
         if encoding.pairs_up(len(words)):

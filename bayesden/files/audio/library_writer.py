@@ -1,165 +1,228 @@
-"""Writing every format but WAV, with libsndfile as the codec."""
+"""Writing FLAC, Ogg and MP3, with libsndfile as the codec and with our own metadata."""
 
-import shutil
+import io
+import os
+import struct
+import zlib
+from bisect import bisect_left
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import aiff, mp3
-from bayesden.files.audio.audio_input import AudioInput
-from bayesden.files.audio.encoder import Encoder
-from bayesden.files.audio.encoding import Encoding
-from bayesden.files.audio.library_sinks import AiffSink, FlacSink, OggSink, Sink
-from bayesden.files.audio.libsndfile import (
-    CONTAINERS,
-    SUBTYPES,
-    LibraryThread,
-    Sequential,
-    carrier,
-)
-from bayesden.files.audio.ogg import WAV_CHANNEL_PLACES
-from bayesden.files.audio.riff import MAX_METADATA_BYTES
-from bayesden.files.outputs import temporary_copy, writing
+from bayesden.files.audio import flac, mp3, ogg
+from bayesden.files.audio.audio_input import Metadata, Shape
+from bayesden.files.audio.comments import COMMENTS, join_comments
+from bayesden.files.audio.libsndfile import Callbacks, Sequential, carrier
+from bayesden.files.audio.speakers import OGG_PLACES
+from bayesden.files.audio.tags import still_true
+from bayesden.files.inputs import Seekable
 
-_CODECS = {"ogg": "VORBIS", "opus": "OPUS", "mp3": "MPEG_LAYER_III"}
-_MOST_CHANNELS = {"flac": 8, "mp3": 2, "ogg": 255, "opus": 255}
-_RATES = {
-    "opus": (8000, 12000, 16000, 24000, 48000),
-    "mp3": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000),
-}
-# Above this, libsndfile's Vorbis encoder crashes where it should refuse.
-_HIGHEST_RATE = {"ogg": 200_000, "flac": 655_350}
-_FLAC_EXACT_RATES = 65_535
-_LARGEST_AIFF = (1 << 32) - MAX_METADATA_BYTES
+_CODECS = {"ogg": ("OGG", "VORBIS"), "opus": ("OGG", "OPUS"), "mp3": ("MP3", "MPEG_LAYER_III")}
+_FLAC_SUBTYPES = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24"}
 # A large Vorbis write overflows the stack.
 _FRAMES_PER_CALL = 1 << 14
-_SET_ADD_PEAK_CHUNK = 0x1050
+# libsndfile spreads its levels of compression evenly over these kb/s a channel.
+_OPUS_BITRATES = (6, 256)
+_VORBIS_LEVELS = np.linspace(1, 0, 41)
+# An MP3 of constant bit rate whose frames are smaller has no room to state its delay and length.
+_LAME_TAG_BYTES = 208
+# So much of the sound decides an Ogg stream's serial number.
+_SERIAL_BYTES = 1 << 12
 
 
 class LibraryWriter:
-    """`encoding` is what the samples are to be handed over in."""
+    """`encoding` is what the samples are to be handed over in. `bitrate` is the one used."""
 
     def __init__(
         self,
         file: BinaryIO,
-        name: str,
-        like: AudioInput | None,
-        wanted: Encoding,
-        cleanup: ExitStack,
-        *,
         format: str,
-        rate: int,
-        channels: int,
+        shape: Shape,
         frames: int | None,
+        metadata: Metadata,
+        bitrate: float,
+        cleanup: ExitStack,
     ) -> None:
-        _check_fits(format, rate, channels, name)
-        self._name, self._format, self._file, self._channels = name, format, file, channels
-        self._carrier, self._dtype = carrier(wanted)
-        self.encoding = self._carrier if wanted.kind in ("pcm", "float") else wanted
-        self._kept = like.metadata if like and like.format == format else []
-        tags = like.tags if like and not self._kept else {}
-        if format == "mp3":
-            file.write(b"".join(self._kept) + mp3.make_tag(tags))
-            tags = {}
-        if format == "flac":
-            self._sink: Sink = FlacSink(file, name, self._kept, frames)
-        elif CONTAINERS[format] == "OGG":
-            self._sink = OggSink(file, name)
+        self._format, self._shape, self._metadata, self._file = format, shape, metadata, file
+        self.encoding, self._dtype = carrier(shape.encoding)
+        self.bitrate = 0.0
+        before = still_true(metadata.before)
+        if format == "flac" and shape.encoding:
+            self._sink: _Sink = _FlacSink(
+                file, lambda head: flac.new_head(head, before, shape, frames)
+            )
+            settings = {"format": "FLAC", "subtype": _FLAC_SUBTYPES[shape.encoding.width]}
+        elif format == "mp3":
+            file.writelines(body for _, body in before)
+            self._sink = _Sink(file)
         else:
-            # These formats go back to complete their headers, which a pipe does not allow.
-            store = (file, name) if file.seekable() else temporary_copy(name, cleanup)
-            is_aiff = format == "aiff"
-            self._sink = AiffSink(*store, wanted.width * channels) if is_aiff else Sink(*store)
-
-        subtype = _CODECS.get(format) or SUBTYPES[wanted.name]
-        if (format, subtype) == ("w64", "PCM_S8"):
-            subtype = "PCM_U8"
-        self._thread = LibraryThread()
+            self._sink = _OggSink(file, dict(before).get(COMMENTS) or join_comments([]), frames)
+        if format != "flac":
+            self.bitrate, settings = _lossy_settings(format, shape, bitrate)
+        self._callbacks = Callbacks(self._sink)
         self._sound: Any = None
+        self._thread = ThreadPoolExecutor(1)
         cleanup.callback(self._release)
-        self._submit(lambda: self._open(rate, subtype, tags))
+        self._pending = self._thread.submit(self._checked, self._open, settings)
         self._pending.result()
 
     def write(self, data: memoryview) -> None:
         """Encode in the background, while the caller works on the next block."""
-        if self.encoding is not self._carrier:
-            levels = self.encoding.decode(data, self._channels)
-            data = Encoder(self._carrier, self._name).encode(levels)
-        frames = np.frombuffer(data, self._dtype).reshape(-1, self._channels).copy()
-        if isinstance(self._sink, OggSink) and self._channels in WAV_CHANNEL_PLACES:
-            frames[:, WAV_CHANNEL_PLACES[self._channels]] = frames.copy()
+        channels = self._shape.channels
+        frames = np.frombuffer(data, self._dtype).reshape(-1, channels).copy()
+        if isinstance(self._sink, _OggSink) and channels in OGG_PLACES:
+            frames[:, OGG_PLACES[channels]] = frames.copy()
         self._pending.result()
-        self._submit(lambda: self._encode(frames))
+        self._pending = self._thread.submit(self._checked, self._encode, frames)
 
     def finish(self) -> list[str]:
         self._pending.result()
-        self._submit(self._close)
-        self._pending.result()
-        sink = self._sink
-        if self._format == "aiff" and self._kept:
-            with writing(sink.name):
-                aiff.append_chunks(sink.file, sink.start or 0, self._kept)
-        if sink.file is not self._file:
-            sink.file.seek(0)
-            shutil.copyfileobj(sink.file, self._file)
+        self._thread.submit(self._checked, self._close).result()
+        self._file.writelines(body for _, body in self._metadata.after)
         return []
 
-    def _open(self, rate: int, subtype: str, tags: dict[str, str]) -> None:
-        container = CONTAINERS[self._format]
-        self._sound = Sequential(self._sink, "w", rate, self._channels, subtype, format=container)
-        if self._format == "aiff" and self._carrier.kind == "float":
-            # The PEAK chunk holds the time of writing. soundfile has no switch for it.
-            command = soundfile._snd.sf_command
-            command(self._sound._file, _SET_ADD_PEAK_CHUNK, soundfile._ffi.NULL, 0)
-        for tag, text in tags.items():
-            with suppress(soundfile.LibsndfileError):  # W64 and AU have no tags.
-                setattr(self._sound, tag, text)
+    def _open(self, settings: dict[str, Any]) -> None:
+        _, rate, channels, _ = self._shape
+        self._sound = Sequential(self._callbacks, "w", rate, channels, **settings)
 
     def _encode(self, frames: np.ndarray[Any, Any]) -> None:
         for start in range(0, len(frames), _FRAMES_PER_CALL):
             self._sound.write(frames[start : start + _FRAMES_PER_CALL])
-        self._sink.frames += len(frames)
-        if self._format == "aiff" and self._sink.size > _LARGEST_AIFF:
-            raise BayesdenError("AIFF cannot pass 4 GiB", "write a .wav or .flac", self._name)
 
     def _close(self) -> None:
         if self._sound is not None:
             self._sound.close()
 
-    def _submit(self, call: Callable[[], None]) -> None:
-        def checked() -> None:
-            try:
-                call()
-            except soundfile.LibsndfileError as error:
-                problem = f"cannot be written as {self._format}: {error.error_string.rstrip('.')}"
-                raise BayesdenError(problem, "write a .wav", self._name) from error
-            finally:
-                self._sink.check()
-
-        self._pending = self._thread.submit(checked)
+    def _checked(self, call: Callable[..., None], *arguments: Any) -> None:
+        try:
+            call(*arguments)
+        except soundfile.LibsndfileError as error:
+            problem = f"cannot be written as {self._format}: {error.error_string.rstrip('.')}"
+            raise BayesdenError(problem, "write a .wav") from error
+        finally:
+            self._callbacks.check()
 
     def _release(self) -> None:
         """Free the codec without writing more. After a failure it may be stuck on a pipe."""
         self._sink.abandoned = True
         self._thread.submit(self._close)
-        self._thread.stop(wait=self._sink.file.seekable())
+        self._thread.shutdown(wait=self._file.seekable())
 
 
-def _check_fits(format: str, rate: int, channels: int, name: str) -> None:
-    if channels > _MOST_CHANNELS.get(format, channels):
-        problem = f"{format} holds at most {_MOST_CHANNELS[format]} channels, not {channels}"
-        raise BayesdenError(problem, "write a .wav", name)
-    if rate not in _RATES.get(format, [rate]):
-        known = ", ".join(map(str, _RATES[format]))
-        problem = f"{format} holds rates of {known} Hz, not {rate}"
-        raise BayesdenError(problem, "write a .flac, or pipe WAV to ffmpeg to resample", name)
-    if format == "flac" and rate > _FLAC_EXACT_RATES and rate % 10:
-        problem = f"above {_FLAC_EXACT_RATES} Hz, flac holds only multiples of 10, not {rate}"
-        raise BayesdenError(problem, "write a .wav", name)
-    if rate > _HIGHEST_RATE.get(format, rate):
-        problem = f"{format} holds rates up to {_HIGHEST_RATE[format]} Hz, not {rate}"
-        raise BayesdenError(problem, "write a .wav", name)
+def _lossy_settings(format: str, shape: Shape, bitrate: float) -> tuple[float, dict[str, Any]]:
+    """soundfile takes no bit rate, only a level of compression from 0 to 1."""
+    _, rate, channels, _ = shape
+    settings: dict[str, Any] = dict(zip(("format", "subtype"), _CODECS[format], strict=True))
+    if format == "ogg":
+
+        def nominal(level: float) -> float:
+            with soundfile.SoundFile(
+                file := io.BytesIO(), "w", rate, channels, compression_level=level, **settings
+            ) as sound:
+                sound.write(np.zeros((1, channels)))
+            return max(0, struct.unpack_from("<i", file.getvalue(), 48)[0] / 1000)
+
+        # At unusual rates Vorbis names no bit rate, and then gets its best quality.
+        level = _VORBIS_LEVELS[bisect_left(_VORBIS_LEVELS[:-1], bitrate, key=nominal)]
+        return nominal(level), settings | {"compression_level": level}
+    if format == "opus":
+        lowest, highest = (channels * limit for limit in _OPUS_BITRATES)
+        aim = bitrate = min(max(bitrate, lowest), highest)
+    else:
+        offered = mp3.BITRATES[rate >= 32000, 3][: 8 if rate < 16000 else None]
+        lowest, highest = offered[0], offered[-1]
+        bitrate = offered[bisect_left(offered[:-1], 0.98 * bitrate)]
+        aim = min(bitrate + 0.5, highest)  # libsndfile rounds down.
+        frame_bytes = (144_000 if rate >= 32000 else 72_000) * bitrate / rate
+        settings["bitrate_mode"] = "CONSTANT" if frame_bytes >= _LAME_TAG_BYTES else "AVERAGE"
+    return bitrate, settings | {"compression_level": (highest - aim) / (highest - lowest)}
+
+
+class _Sink(Seekable):
+    """Stores the bytes as they come. Those that the codec rewrites cannot reach a pipe."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(0)
+        self.abandoned = False
+        self._file = file
+        self._start = file.tell() if file.seekable() else None
+
+    def write(self, data: Any) -> int:
+        if self.abandoned:
+            return 0
+        if self.position == self.size:
+            self._append(data)
+        elif self._start is not None:
+            self._file.seek(self._start + self.position)
+            self._file.write(data)
+            self._file.seek(0, os.SEEK_END)
+        self.position += len(data)
+        self.size = max(self.size, self.position)
+        return len(data)
+
+    def _append(self, data: bytes) -> None:
+        self._file.write(data)
+        if self._start is None:
+            self._file.flush()
+
+
+class _FlacSink(_Sink):
+    """Replaces the metadata. The encoder writes a frame at once, and revisits only block one."""
+
+    def __init__(self, file: BinaryIO, new_head: Callable[[bytes], bytes]) -> None:
+        super().__init__(file)
+        self._new_head = new_head
+        self._head: bytes | None = b""
+
+    def _append(self, data: bytes) -> None:
+        if self._head is None:
+            super()._append(data)
+        elif data.startswith(flac.FRAME_SYNC):
+            super()._append(self._new_head(self._head) + data)
+            self._head = None
+        else:
+            self._head += data
+
+
+class _OggSink(_Sink):
+    """Replaces the comments, and the random serial number by a checksum of the stream's start.
+
+    So one command always writes the same bytes, and different outputs can be joined.
+    """
+
+    def __init__(self, file: BinaryIO, comments: bytes, frames: int | None) -> None:
+        super().__init__(file)
+        self._comments = comments
+        self._serial, self._sound_bytes = zlib.crc32(comments + str(frames).encode()), 0
+        self._reader, self._partial = ogg.PageReader(), b""
+        self._writer: ogg.PageWriter | None = None
+        self._held: list[ogg.Page] = []
+
+    def _append(self, data: bytes) -> None:
+        """libsndfile writes a page's header and its body in one call each."""
+        self._partial += data
+        if not ogg.read_page(io.BytesIO(self._partial)):
+            return
+        page, self._partial = self._reader.take(self._partial), b""
+        if (
+            page.position == 0
+            and page.packets
+            and (lead := ogg.COMMENTS_LEAD.match(page.packets[0]))
+        ):
+            framing_bit = b"" if lead[0] == b"OpusTags" else b"\1"
+            self._held.append(ogg.Page([lead[0] + self._comments + framing_bit], 0, 0))
+            del page.packets[0]
+        self._held.append(page)
+        if self._writer is None:
+            self._serial = zlib.crc32(sound := b"".join(page.packets), self._serial)
+            self._sound_bytes += len(sound) * (page.position > 0)
+            if self._sound_bytes < _SERIAL_BYTES and not page.flags & ogg.LAST:
+                return
+            self._writer = ogg.PageWriter(self._serial)
+        super()._append(b"".join(map(self._writer.pack, self._held)))
+        self._held.clear()

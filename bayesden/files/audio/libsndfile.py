@@ -1,46 +1,50 @@
-"""Driving libsndfile through Python callbacks, so that every failed read or write is seen."""
+"""Driving libsndfile through Python callbacks, so that every failed read or write is seen.
 
-import os
-import threading
+Its calls run on a thread of their own. On the main thread, Ctrl-C would be raised inside a
+callback, swallowed, and taken for the end of the file. The codec also gets a core that way.
+"""
+
 from collections.abc import Callable
-from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, NamedTuple
 
 import soundfile
 
+from bayesden.files.audio.audio_input import Metadata
 from bayesden.files.audio.encoding import Encoding
-
-Result = TypeVar("Result")
-
-CONTAINERS = {
-    "flac": "FLAC",
-    "aiff": "AIFF",
-    "ogg": "OGG",
-    "opus": "OGG",
-    "mp3": "MP3",
-    "w64": "W64",
-    "caf": "CAF",
-    "au": "AU",
-}
-SUBTYPES = {
-    "pcm8": "PCM_S8",
-    "pcm16": "PCM_16",
-    "pcm24": "PCM_24",
-    "pcm32": "PCM_32",
-    "float32": "FLOAT",
-    "float64": "DOUBLE",
-    "ulaw": "ULAW",
-    "alaw": "ALAW",
-}
+from bayesden.files.inputs import Input, Seekable
 
 
-def carrier(encoding: Encoding) -> tuple[Encoding, str]:
+class Link(NamedTuple):
+    """Bytes that libsndfile decodes as one file, and which of their frames count."""
+
+    start: int
+    end: int
+    skip: int = 0
+    frames: int | None = None
+
+
+class Compressed(NamedTuple):
+    """What walking a file has found. `source` may be a mended copy. See `AudioInput`."""
+
+    source: Input
+    links: list[Link]
+    metadata: Metadata
+    warnings: list[str]
+    frames: int | None = None
+    speakers: int | None = None
+    bitrate: float | None = None
+    # For each of our channels, the decoder's.
+    places: list[int] | None = None
+
+
+def carrier(encoding: Encoding | None) -> tuple[Encoding, str]:
     """The layout in which libsndfile passes such samples unchanged, and soundfile's name for it.
 
-    Its own conversion from floats rounds down, and wraps round in µ-law.
+    Its own conversion from floats rounds down.
     """
-    if encoding.kind == "float":
-        return Encoding("float", encoding.width, encoding.bits), encoding.name
+    if encoding is None or encoding.kind == "float":
+        bits = encoding.bits if encoding else 32
+        return Encoding("float", bits // 8, bits), f"float{bits}"
     bits = encoding.bits if encoding.kind == "pcm" else 16
     width = 2 if encoding.width <= 2 else 4
     return Encoding("pcm", width, bits), f"int{8 * width}"
@@ -53,81 +57,28 @@ class Sequential(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-class VirtualFile:
-    """A position in `size` bytes. A callback cannot raise, so its error waits for `check`."""
+class Callbacks:
+    """A file for libsndfile. A callback cannot raise, so its error waits for `check`."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.position = 0
+    def __init__(self, file: Seekable) -> None:
+        self._file = file
         self._error: Exception | None = None
+        self.seek, self.tell = file.seek, file.tell
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
-        self.position = max(0, offset + (0, self.position, self.size)[whence])
+    def readinto(self, buffer: Any) -> int:
+        return self._attempt(lambda: self._file.readinto(buffer) or 0)
 
-    def tell(self) -> int:
-        return self.position
+    def write(self, data: bytes) -> int:
+        self._attempt(lambda: self._file.write(data) or 0)
+        return len(data)
 
     def check(self) -> None:
         if self._error:
             raise self._error
 
-    def attempt(self, action: Callable[[], Result], otherwise: Result) -> Result:
+    def _attempt(self, action: Callable[[], int]) -> int:
         try:
-            return otherwise if self._error else action()
+            return 0 if self._error else action()
         except Exception as error:
             self._error = error
-            return otherwise
-
-
-class Pending(Generic[Result]):
-    """A call that runs on the `LibraryThread`."""
-
-    def __init__(self, call: Callable[[], Result]) -> None:
-        self._call = call
-        self._error: Exception | None = None
-        self._done = threading.Event()
-
-    def run(self) -> None:
-        try:
-            self._value = self._call()
-        except Exception as error:
-            self._error = error
-        self._done.set()
-
-    def result(self) -> Result:
-        self._done.wait()
-        if self._error:
-            raise self._error
-        return self._value
-
-
-class LibraryThread:
-    """Runs libsndfile's calls in order, away from the main thread.
-
-    There, Ctrl-C would be raised inside a callback, swallowed, and taken for the end of the file.
-    The codec also gets a core of its own. Unlike an executor's, this thread is not joined at exit,
-    when it may be waiting on a pipe.
-    """
-
-    def __init__(self) -> None:
-        self._calls: SimpleQueue[Pending[Any] | None] = SimpleQueue()
-        self._stopped = False
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
-
-    def submit(self, call: Callable[[], Result]) -> Pending[Result]:
-        if self._stopped:
-            raise ValueError("the audio file is closed")
-        pending = Pending(call)
-        self._calls.put(pending)
-        return pending
-
-    def stop(self, wait: bool) -> None:
-        self._stopped = True
-        self._calls.put(None)
-        if wait:
-            self._thread.join()
-
-    def _serve(self) -> None:
-        while pending := self._calls.get():
-            pending.run()
+            return 0

@@ -1,0 +1,137 @@
+"""Reading any other format: ffmpeg decodes one track, and pipes it here as WAV."""
+
+import io
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import cast
+
+from bayesden.arrays import Block
+from bayesden.errors import BayesdenError, UsageError
+from bayesden.files.audio import comments, id3
+from bayesden.files.audio.audio_input import AudioInput, Chunk, Metadata, warn_once
+from bayesden.files.audio.encoding import ENCODINGS, Encoding
+from bayesden.files.audio.ffmpeg import (
+    LOSSLESS_CODECS,
+    Process,
+    Track,
+    probe,
+    reading,
+    scratch_folder,
+)
+from bayesden.files.audio.pcm_reader import PcmReader
+from bayesden.files.formats import FFMPEG_FORMATS, format_of
+from bayesden.files.inputs import Input
+from bayesden.files.outputs import writing
+
+_FORMAT_OF_DEMUXER = {"mov": "mp4", "matroska": "mkv", "asf": "wmv"}
+# Beside a picture, a jump in the sound's time stamps is filled or cut, to stay in step. Smaller
+# ones than a frame of video are the jitter of a recorder's clock.
+_KEEP_IN_STEP = "aresample=async=1:min_hard_comp=0.04"
+
+
+def read_with_ffmpeg(source: Input, wanted: str | None, cleanup: ExitStack) -> AudioInput:
+    path = source.path
+    if path is None:
+        path = os.path.join(scratch_folder(cleanup), "input")
+        source.spool()
+        with writing(f"a copy of {source.name}"), open(path, "wb") as copy:
+            copy.writelines(source.pieces())
+    track = Track(path, probe(path, "-show_streams", "-show_format", "-show_chapters"), 1)
+    count = len(track.all)
+    if not count:
+        raise BayesdenError("has no audio track")
+    if wanted and not (wanted.isdecimal() and 1 <= int(wanted) <= count):
+        raise UsageError(f"has {count} audio track(s), and --track is {wanted}", "count from 1")
+    decodable = track._replace(number=0).others or [1]
+    return read_track(source.name, track._replace(number=int(wanted or decodable[0])), cleanup)
+
+
+def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
+    stream, encoding = track.stream, _encoding_of(track)
+    carrier = encoding or ENCODINGS["float32"]
+    codec = f"pcm_{'f' if carrier.kind == 'float' else 's'}{8 * carrier.width}le"
+    command = ["ffmpeg", "-guess_layout_max", "0", *reading(track.path), "-map_metadata", "-1"]
+    command += ["-map", f"0:{stream['index']}", *["-af", _KEEP_IN_STEP] * track.has_video]
+    command += ["-c:a", codec, "-f", "wav", "pipe:1"]
+    warnings: list[str] = []
+
+    def start() -> tuple[Process, AudioInput]:
+        running = Process(command, cleanup, stdout=subprocess.PIPE)
+        try:
+            pipe = Input(name, cast(io.FileIO, running.process.stdout), cleanup)
+        except BayesdenError:
+            running.wait("ffmpeg cannot decode it")
+            raise
+        return running, PcmReader(pipe, live=True).audio(carrier)
+
+    def blocks() -> Iterator[Block]:
+        running, decoded = unread.pop() if unread else start()
+        frames = 0
+        for block in decoded.stream.blocks():
+            frames += block.shape[1]
+            yield block
+        if complaint := running.wait("ffmpeg cannot decode it"):
+            stated = stream.get("duration") or track.probe["format"].get("duration")
+            whole = f" of the {float(stated):.3f} s that it states" if stated else ""
+            read = f"{frames / decoded.stream.rate:.3f} s were read{whole}"
+            warn_once(warnings, f"the file is cut short or damaged ({complaint}): {read}")
+
+    unread = [start()]
+    first, demuxer = unread[0][1], track.probe["format"]["format_name"].partition(",")[0]
+    format = format_of(name)
+    format = format if format in FFMPEG_FORMATS else _FORMAT_OF_DEMUXER.get(demuxer, demuxer)
+    which = f", track {track.number} of {len(track.all)}" * (len(track.all) > 1)
+    return AudioInput(
+        replace(first.stream, blocks=blocks, replayable=True),
+        format,
+        f"{format.upper()}{which}, {stream.get('codec_name')}",
+        encoding,
+        warnings,
+        _metadata(track),
+        first.speakers,
+        None if encoding else _bitrate(track),
+        track,
+    )
+
+
+def _encoding_of(track: Track) -> Encoding | None:
+    stream = track.stream
+    if not stream.get("codec_name", "").startswith(LOSSLESS_CODECS):
+        return None
+    held = stream.get("sample_fmt", "").removesuffix("p")
+    name = {"flt": "float32", "dbl": "float64", "s32": "pcm32", "s64": "float64"}.get(held, "pcm16")
+    is_24 = name == "pcm32" and 0 < int(stream.get("bits_per_raw_sample", 0)) <= 24
+    return ENCODINGS["pcm24" if is_24 else name]
+
+
+def _bitrate(track: Track) -> float | None:
+    """Matroska and Ogg state none, so there the packets are added up."""
+    if stated := track.stream.get("bit_rate"):
+        return int(stated) / 1000
+    options = ("-select_streams", str(track.stream["index"]), "-read_intervals", "%+600")
+    packets = probe(track.path, *options, "-show_entries", "packet=size,pts_time")["packets"]
+    times = [float(packet.get("pts_time", 0)) for packet in packets] or [0]
+    size, seconds = sum(int(packet["size"]) for packet in packets[:-1]), times[-1] - times[0]
+    return 8e-3 * size / seconds if seconds > 0 else None
+
+
+def _metadata(track: Track) -> Metadata:
+    """For an output that ffmpeg does not write. Ogg keeps its tags with the stream."""
+    whole = track.probe["format"]
+    tags = track.stream.get("tags", {}) if whole["format_name"] == "ogg" else whole.get("tags", {})
+    chapters = [
+        (float(chapter["start_time"]), chapter.get("tags", {}).get("title", ""))
+        for chapter in track.probe["chapters"]
+    ]
+    fields = [(name.upper(), value) for name, value in tags.items()]
+    chunks = [
+        Chunk(comments.COMMENTS, comments.pack_comments(fields + comments.chapter_fields(chapters)))
+    ]
+    if any(stream["disposition"].get("attached_pic") for stream in track.probe["streams"]):
+        with open(track.path, "rb") as file:
+            pictures = id3.read_with_tinytag(file).pictures
+        chunks += [Chunk(comments.PICTURE, picture.pack()) for picture in pictures]
+    return Metadata(b"", chunks)
