@@ -9,9 +9,11 @@ and has the prior precision Λ within it, the posterior mean of d solves
 With Λ = 0 the samples in U are simply unknown (Janssen, Veldhuis and Vries, 1986).
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Complexes, Floats, Integers
 
@@ -21,6 +23,8 @@ _FULLY_PREDICTED = 1e-10
 _LOADING = 1e-12
 # A dense solve of up to so many unknowns is quicker than importing SciPy for a banded one.
 _MOST_DENSE = 200
+# Bands that are narrower than this cost about the same. A batch of them stays in the cache.
+_NARROW, _BATCH_ENTRIES = 40, 1 << 17
 
 
 def prediction_filter(samples: Floats, order: int) -> Floats:
@@ -56,44 +60,51 @@ class Autoregression:
         """By Levinson's recursion on the autocorrelation of the tapered frames."""
         length = frames.shape[1]
         taper = np.sin(np.pi * (np.arange(length) + 0.5) / length)
-        lags = np.fft.irfft(_energies(np.fft.rfft(frames * taper)), length)[:, : order + 1].T.copy()
+        lags = _autocorrelation(frames, order + 1, taper).T.copy()
         error = lags[0] * (1 + _FULLY_PREDICTED) + np.finfo(float).tiny
         filters = np.zeros_like(lags)
         filters[0] = 1
         for stage in range(1, order + 1):
             known = filters[: stage + 1]
-            reflection = -np.einsum("kf,kf->f", known, lags[stage::-1]) / error
+            reflection = -np.vecdot(known.T, lags[stage::-1].T) / error
             known += reflection * known[::-1]
             error *= 1 - reflection**2
-        return cls(filters.T, error / (taper @ taper), length)
+        return cls(filters.T.copy(), error / (taper @ taper), length)
 
     @cached_property
     def _response(self) -> Complexes:
         return np.fft.rfft(self.filters, self.length)
 
-    def errors(self, frames: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def _band(self) -> Floats:
+        """A row of σ²·Q from the diagonal on, and then a 0 that stands for all the rest."""
+        return _autocorrelation(self.filters, self.order + 2)
+
+    def errors(self, frames: Floats) -> list[Floats]:
         """Of predicting each sample from those before it, and from those after it."""
-        spectra = np.fft.rfft(frames)
-        forward = np.fft.irfft(spectra * self._response, self.length)
-        return forward, np.fft.irfft(spectra * self._response.conj(), self.length)
+        return self._filtered(frames, self._response, self._response.conj())
 
     def gradient(self, frames: Floats) -> Floats:
         """σ²·Q·y: a sample that is likelier lower has a positive one."""
-        return np.fft.irfft(np.fft.rfft(frames) * _energies(self._response), self.length)
+        return self._filtered(frames, self._response.real**2 + self._response.imag**2)[0]
+
+    def _filtered(self, frames: Floats, *responses: Complexes | Floats) -> list[Floats]:
+        spectra = np.fft.rfft(frames, norm="ortho")
+        products = (np.multiply(spectra, each, dtype=spectra.dtype) for each in responses)
+        return [np.fft.irfft(product, self.length, norm="ortho") for product in products]
 
     def damage(
         self, gradient: Floats, rows: Integers, places: Integers, precisions: Floats | float = 0.0
     ) -> Floats:
         """The posterior mean of d, for a set U in the order of `np.nonzero`, and Λ's diagonal."""
-        band = np.fft.irfft(_energies(self._response), self.length)[:, : self.order + 2].copy()
-        band[:, -1] = 0
+        band = self._band
         diagonal = band[rows, 0] * (1 + _LOADING) + precisions * self.variances[rows]
         # As if the frames lay end to end, too far apart to touch.
         times = rows * (self.length + self.order) + places
-        damage = gradient[rows, places]
+        damage = gradient[rows, places].astype(float)
         for group, width in _groups(times, self.order):
             later = np.append(times[group], np.full(width, times[-1] + self.length))
-            apart = np.lib.stride_tricks.sliding_window_view(later, width + 1) - times[group, None]
+            apart = sliding_window_view(later, width + 1) - times[group, None]
             np.minimum(apart, self.order + 1, out=apart)
             apart += rows[group, None] * (self.order + 2)
             entries = band.take(apart)
@@ -102,17 +113,29 @@ class Autoregression:
         return damage
 
 
-def _groups(times: Integers, order: int) -> list[tuple[Integers, int]]:
+def _autocorrelation(rows: Floats, lags: int, taper: Floats | float = 1.0) -> Floats:
+    length = rows.shape[1]
+    padded = np.zeros((len(rows), length + lags - 1))
+    np.multiply(rows, taper, out=padded[:, :length])
+    shifted = sliding_window_view(padded, length, axis=1)
+    return np.vecdot(shifted, shifted[:, :1])
+
+
+def _groups(times: Integers, order: int) -> Iterator[tuple[Integers, int]]:
     """Sets of unknowns that are independent of each other, and the bandwidth of each one's system.
 
     Clusters of like bandwidth go together, so that the widest does not set the cost of all.
     """
     widths = np.searchsorted(times, times + order, "right") - np.arange(1, len(times) + 1)
     starts = np.flatnonzero(np.diff(times, prepend=-np.inf) > order)
-    octaves = np.frexp(np.maximum.reduceat(widths, starts))[1]
-    kinds = np.repeat(octaves, np.diff(starts, append=len(times)))
-    groups = (np.flatnonzero(kinds == kind) for kind in set(octaves.tolist()))
-    return [(group, widths[group].max()) for group in groups]
+    sizes = np.diff(starts, append=len(times))
+    octaves = np.frexp(np.maximum.reduceat(widths, starts) // _NARROW)[1]
+    for octave in set(octaves.tolist()):
+        alike = octaves == octave
+        batches = np.cumsum(sizes * alike) * (_NARROW << octave) // _BATCH_ENTRIES
+        for batch in set(batches[alike].tolist()):
+            group = np.flatnonzero(np.repeat(alike & (batches == batch), sizes))
+            yield group, widths[group].max()
 
 
 def _solve_banded(entries: Floats, values: Floats) -> Floats:
@@ -125,7 +148,3 @@ def _solve_banded(entries: Floats, values: Floats) -> Floats:
     upper, rows = np.zeros((count, count + width)), np.arange(count)[:, None]
     upper[rows, rows + np.arange(width)] = entries
     return np.linalg.solve(upper[:, :count] + np.triu(upper[:, :count], 1).T, values)
-
-
-def _energies(spectra: Complexes) -> Floats:
-    return spectra.real**2 + spectra.imag**2

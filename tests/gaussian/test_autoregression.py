@@ -24,7 +24,7 @@ def test_the_fit_solves_the_normal_equations(rng):
     frames = process(rng, (3, 500))
     tapered = frames * np.sin(np.pi * (np.arange(500) + 0.5) / 500)
     for row, fitted in zip(tapered, Autoregression.fit(frames, 9).filters, strict=True):
-        lags = np.array([row @ np.roll(row, lag) for lag in range(10)])
+        lags = np.correlate(row, row, "full")[499:509]
         np.testing.assert_allclose(fitted[1:], -solve_toeplitz(lags[:-1], lags[1:]), atol=1e-6)
 
 
