@@ -1,4 +1,4 @@
-"""Speech with drifting hum: `--hum auto` beside notch filters that are tuned on the truth.
+"""Speech with drifting hum: `--hum` beside notch filters that are tuned on the truth.
 
 python -m benchmarks.hum          (BAYESDEN_DATA holds speech/dev/clean)
 python -m benchmarks.hum speed    (the hum stage alone)
@@ -15,15 +15,24 @@ import soundfile
 from scipy.signal import filtfilt, iirnotch
 
 import bayesden
+from bayesden.dsp.stages import run
 from bayesden.dsp.stream import Stream
 from bayesden.jobs.cores import one_blas_thread
-from bayesden.repair.hum import remove_hum
+from bayesden.repair.hum import Dehum
 from benchmarks.material import write_recording
 
 RATE, SECONDS, CLIPS, HARMONICS, INPUT_DB = 16000, 30, 4, 10, 10
-# The mains frequency, and how far it swings in Hz over how many seconds.
-CASES = ((50, 0.02, 20), (50, 0.1, 20), (60, 0.1, 20), (50, 0.3, 10))
-NOTCH_WIDTHS = (0.5, 1, 2, 4, 8)
+# The fundamental, and how far it swings in Hz over how many seconds.
+CASES = (
+    (50, 0.02, 20),
+    (50, 0.1, 20),
+    (60, 0.1, 20),
+    (50, 0.3, 10),
+    (16.7, 0.03, 20),
+    (400, 0.8, 20),
+    (400, 2.4, 10),
+)
+NOTCH_WIDTHS = (0.5, 1, 2, 4, 8, 16, 32, 64)
 TIMED, TIMED_SECONDS, REPEATS = ((8000, 1), (44100, 2), (96000, 8)), 180, 7
 
 
@@ -45,7 +54,7 @@ def scores(clean: np.ndarray, noisy: np.ndarray, mains: float) -> tuple[float, f
     def snr(other: np.ndarray) -> float:
         return 10 * np.log10(np.sum(clean**2) / np.sum((other - clean) ** 2))
 
-    ours = bayesden.denoise(noisy, RATE, hum="auto").signal
+    ours = bayesden.denoise(noisy, RATE, hum="auto" if mains in (50, 60) else mains).signal
     return max(snr(notched(noisy, mains, width)) for width in NOTCH_WIDTHS), snr(ours)
 
 
@@ -56,12 +65,10 @@ def stage_seconds(rate: int, channels: int, amplitude: float) -> float:
         samples = soundfile.read(path, dtype="float32", always_2d=True)[0].T.copy()
     times = []
     for _ in range(REPEATS):
-        stream, findings = remove_hum(Stream.of_array(samples, rate), None)
         start = clock.process_time()
-        for _ in stream.blocks():
-            pass
+        tallies = [tally for _, tally in run(Dehum(rate, [None]), Stream.of_array(samples, rate))]
         times.append(clock.process_time() - start)
-        assert findings.found == bool(amplitude)
+        assert bool(tallies[0][0][None]) == bool(amplitude)
     return float(np.median(times))
 
 
@@ -77,7 +84,9 @@ def quality() -> None:
     speech = np.concatenate([soundfile.read(path)[0] for path in files])
     clips = speech[: CLIPS * SECONDS * RATE].reshape(CLIPS, -1)
     rng = np.random.default_rng(0)
-    print("| Mains, Hz | Swing | Tuned notches | `--hum auto`, mean | Worst |\n" + "|---" * 5 + "|")
+    print(
+        "| Fundamental, Hz | Swing | Tuned notches | `--hum`, mean | Worst |\n" + "|---" * 5 + "|"
+    )
     for mains, swing, period in CASES:
         gain = 10 ** (-INPUT_DB / 20)
         pairs = [

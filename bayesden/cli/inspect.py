@@ -18,7 +18,7 @@ from bayesden.recipe import Recipe
 
 
 @click.command(
-    short_help="Show a signal's levels, noise, hum and bands.",
+    short_help="Show a signal's levels, noise and faults.",
     epilog=examples(
         "bayesden inspect sample_data/ecg-noisy.csv",
         "bayesden inspect sample_data/voice-noisy.wav --json --plot voice.png",
@@ -53,8 +53,8 @@ def inspect(
 ) -> None:
     """Describe audio or a table, and suggest a command that cleans it.
 
-    Prints the format, the levels, the noise floor, any mains hum, and the bands that stand above
-    the noise. With no INPUT, or -, standard input is read.
+    Prints the format, the levels, the noise floor, and any clicks, clipping, rumble, hum, whine,
+    spikes or gaps. With no INPUT, or -, standard input is read.
     """
     from bayesden.jobs.inspect import inspect_file
 

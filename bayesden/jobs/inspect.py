@@ -3,18 +3,17 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Block
-from bayesden.dsp.average import mean_energies
-from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length, mean_square
-from bayesden.dsp.frames import sine_window
+from bayesden.dsp.bins import Spectrum, mean_square
 from bayesden.dsp.moments import Moments
-from bayesden.dsp.signal import Signal, bridged
+from bayesden.dsp.signal import Signal
+from bayesden.dsp.stream import Stream, joined, segment_parts
 from bayesden.errors import flag
 from bayesden.estimators.listening import Listening
 from bayesden.estimators.noise_source import reads_far_ahead
@@ -22,18 +21,17 @@ from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.jobs.cores import usable_cores
-from bayesden.notation import Band
-from bayesden.priors.standing import standing_bands
 from bayesden.profile import Profile
 from bayesden.recipe import Recipe
-from bayesden.repair.hum import HumFindings, remove_hum
+from bayesden.repair import faults
+from bayesden.repair.faults import Fault
 from bayesden.reports.figure import check_plot
-from bayesden.reports.inspection import ChannelLevels, Inspection, StandingBand
+from bayesden.reports.inspection import ChannelLevels, Inspection
 from bayesden.reports.summary import describe_signal
 from bayesden.reports.traces import Trace
 
-# A series' spectrum is the mean of at least this many frames, of at most this length.
-_SERIES_FRAMES, _LONGEST_SERIES_FRAME = 8, 2048
+# What lasts through a long signal shows in a few excerpts, each long enough to tell hum from notes.
+_MOST_EXCERPTS, _EXCERPT_SECONDS, _SHORTEST_EXCERPT = 6, 5, 1 << 14
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -56,21 +54,23 @@ def inspect_file(
         open_signal(path, recipe, read_twice=reads_far_ahead) as opened,
     ):
         signal, name, full_scale = opened.signal, opened.source.name, bool(opened.audio)
-        trace = Trace(signal, full_scale) if plot else None
-        frames, channels, noise, findings, bands = _measure(signal, recipe, trace)
-        hum_hz = findings.frequency if findings.found else None
+        table = opened.table
+        trace = Trace(signal, full_scale, table.axis if table else None) if plot else None
+        frames, channels, noise, found, notes = _measure(signal, recipe, trace)
+        if table:
+            empty = [
+                column.places[~column.known & (column.places >= 0)] for column in table.columns
+            ]
+            found += faults.gaps(np.concatenate(empty) % frames)
         inspection = Inspection(
             name,
             opened.description,
             signal.stream.rate if signal.timed else None,
             frames,
             channels,
-            hum_hz,
-            findings.describe(),
-            bands,
-            _command(path, opened, recipe, hum_hz, ()),
-            _command(path, opened, recipe, hum_hz, bands) if bands else None,
-            opened.notes,
+            found,
+            _command(path, opened, recipe, found),
+            [*opened.notes, *notes],
         )
         if profile is not None:
             from bayesden.files.profiles import write_profile
@@ -80,9 +80,8 @@ def inspect_file(
         if trace and plot:
             from bayesden.reports.inspect_plot import draw_inspection
 
-            draw_inspection(outputs.open(plot), plot, os.path.basename(name), trace, noise, bands)
-        extent = describe_signal(signal, frames)
-        lines = inspection.lines(extent, full_scale, signal.frequency_unit)
+            draw_inspection(outputs.open(plot), plot, os.path.basename(name), trace, noise, found)
+        lines = inspection.lines(describe_signal(signal, frames), full_scale)
         return Inspected(inspection, lines, opened.warnings)
 
 
@@ -90,70 +89,74 @@ class _Measured(NamedTuple):
     frames: int
     channels: list[ChannelLevels]
     noise: Spectrum
-    hum: HumFindings
-    bands: list[StandingBand]
+    faults: list[Fault]
+    notes: list[str]
 
 
 def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
-    """In one pass: the noise, the levels, the hum, and the bands of what is left without it."""
-    threads = usable_cores()
-    listening = Listening(signal, recipe, threads)
+    """In one pass, which keeps excerpts for the noise and the steady faults."""
+    threads, rate = usable_cores(), signal.stream.rate
+    listens_to_all = recipe.noise_region or not signal.is_audio
+    listening = Listening(signal, recipe, threads) if listens_to_all else None
+    stream = listening.stream if listening else signal.stream
+    scan = faults.scanning(stream, thorough=bool(trace)) if signal.is_audio else None
+    if not scan:
+        stream = Stream.of_array(stream.whole(), rate)
     moments, peaks = Moments(len(signal.names)), np.zeros(len(signal.names))
 
     def watched() -> Iterator[Block]:
-        for block in listening.stream.blocks():
+        for block in (scan.stream if scan else stream).blocks():
             moments.add(block)
             np.fmax(peaks, np.fmax.reduce(np.abs(block), axis=1), out=peaks)
             if trace:
                 trace.add(block)
             yield block
 
-    stream = bridged(replace(listening.stream, blocks=watched, replayable=False))
-    hum = HumFindings("the sample rate is not known")
-    if signal.timed:
-        stream, hum = remove_hum(stream, None)
-    length = listening.frames.length
-    if not signal.is_audio:
-        length = fast_length(min((stream.frames or 0) / _SERIES_FRAMES, _LONGEST_SERIES_FRAME))
-    observed, count = mean_energies(
-        stream, length, listening.offset, window=sine_window, threads=threads
-    )
+    excerpts = _excerpts(watched(), max(round(_EXCERPT_SECONDS * rate), _SHORTEST_EXCERPT))
+    if not listening:
+        sampled = Stream.of_array(joined(excerpts), rate)
+        listening = Listening(replace(signal, stream=sampled), recipe, threads)
+        for _ in listening.stream.blocks():
+            pass
+    found = faults.impulsive(scan) if scan else faults.spikes(stream.whole(), threads)
+    found += faults.steady(excerpts, rate, signal.is_audio) if signal.timed else []
 
-    noise, frequencies = listening.noise, bin_frequencies(length, stream.rate)
-    bands = standing_bands(frequencies, observed, noise.at(frequencies), count)
-    variances = mean_square(noise.energies, listening.frames.length)
+    variances = mean_square(listening.noise.energies, listening.frames.length)
     levels = np.stack([peaks, np.sqrt(moments.variance), moments.mean, variances], axis=1).tolist()
     channels = [ChannelLevels(name, *row) for name, row in zip(signal.names, levels, strict=True)]
-    found = [StandingBand(*map(float, band)) for band in bands]
-    return _Measured(moments.frames, channels, noise, hum, found)
+    what = "hum" if not scan else "hum and rumble" if listens_to_all else "noise, hum and rumble"
+    note = f"{what}: judged from {len(excerpts)} excerpts of {excerpts[0].shape[1] / rate:.3g} s"
+    notes = [note] if len(excerpts) > 1 and signal.timed else []
+    return _Measured(moments.frames, channels, listening.noise, found, notes)
 
 
-def _command(
-    path: str,
-    opened: SignalFile,
-    recipe: Recipe,
-    hum_hz: float | None,
-    bands: Sequence[StandingBand],
-) -> str:
+def _excerpts(blocks: Iterator[Block], length: int) -> list[Block]:
+    """Evenly spaced, though the signal's length is not known. A short signal is its own."""
+    kept, every = [], 1
+    for index, parts in enumerate(segment_parts(blocks, length, 0)):
+        if index % every == 0:
+            kept.append(np.concatenate(parts, axis=1))
+            if len(kept) > _MOST_EXCERPTS:
+                kept, every = kept[::2], 2 * every
+    return [joined(kept)] if every == 1 else [each for each in kept if each.shape[1] == length]
+
+
+def _command(path: str, opened: SignalFile, recipe: Recipe, found: list[Fault]) -> str:
     stem, extension = os.path.splitext(os.path.basename(path) if os.path.isfile(path) else "signal")
     if format_of(path) is None or (opened.audio and format_of(path) in LOSSY_FORMATS):
         extension = ".wav" if opened.audio else ".csv"
-    output = f"{stem}-{'bands' if bands else 'denoised'}{extension}"
     # A name that starts with a dash would be read as an option.
     source, output = (
-        f"./{name}" if name[0] == "-" and name != "-" else name for name in (path, output)
+        f"./{name}" if name[0] == "-" and name != "-" else name
+        for name in (path, f"{stem}-denoised{extension}")
     )
-    words = ["bayesden", "denoise", source, "-o", output]
-    nyquist = opened.signal.stream.rate / 2
-    bounded = tuple(Band(b.low_hz, b.high_hz if b.high_hz < nyquist else None) for b in bands)
-    wanted = replace(recipe, band=bounded, hum=() if hum_hz is None else ("auto",))
-    defaults = Recipe().settings() | {"prior": wanted.settings()["prior"]}
-    for name, value in wanted.settings().items():
+    words, defaults = ["bayesden", "denoise", source, "-o", output], Recipe().settings()
+    for name, value in recipe.settings().items():
         if value != defaults[name]:
-            values = [",".join(value)] if name == "columns" else value
+            values = [",".join(value)] if name in ("columns", "group_by") else value
             for each in values if isinstance(values, list) else [values]:
                 words += [flag(name), str(each)]
-    return " ".join(map(_quoted, words))
+    return " ".join([*map(_quoted, words), *(fault.options for fault in found)])
 
 
 def _quoted(word: str) -> str:

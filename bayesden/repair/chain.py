@@ -1,12 +1,27 @@
 """The repairs that a recipe asks for, in order."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
-from bayesden.dsp.signal import Signal
+import numpy as np
+
+from bayesden.arrays import Mask
+from bayesden.dsp.signal import Signal, bridged
+from bayesden.dsp.stages import Stage, through
 from bayesden.dsp.stream import Stream
 from bayesden.errors import UsageError
-from bayesden.recipe import Recipe
+from bayesden.recipe import AUTO, Recipe
+from bayesden.repair.scan import Count, Scan
+
+# A run that repairs neither names the option from this many clicks a second, or this share of
+# clipped samples. It looks at one window of the signal in so many.
+_MANY_CLICKS, _HEAVY_CLIPPING, _FEWEST, _SCAN_EVERY = 3.0, 0.003, 8, 8
+
+
+class Repair(Stage[Any], Protocol):
+    def notes(self, tallies: list[Any]) -> list[str]:
+        """Lines for the summary."""
 
 
 class Repaired(NamedTuple):
@@ -17,14 +32,61 @@ class Repaired(NamedTuple):
     notes: Callable[[], list[str]]
 
 
-def repaired(signal: Signal, recipe: Recipe, threads: int) -> Repaired:
+def stages(signal: Signal, recipe: Recipe) -> list[Repair]:
+    """Clipping goes first, while its samples still lie at one level, and clicks before the hum."""
     stream = signal.stream
-    if not recipe.hum:
-        return Repaired(stream, 0, list)
-    from bayesden.repair.hum import remove_hum
+    chosen: list[Repair] = []
+    if recipe.declip:
+        from bayesden.repair.clipping import Declip
 
-    if not signal.timed:
-        raise UsageError("--hum needs the sample rate, which is not known", "give --rate")
-    cleaned, hum = remove_hum(stream, None if recipe.hum[0] == "auto" else float(recipe.hum[0]))
-    stream = Stream.of_array(cleaned.whole(), stream.rate) if stream.gaps else cleaned
-    return Repaired(stream, 0, lambda: [f"hum: {hum.describe()}"])
+        chosen.append(Declip(stream.rate, recipe.live))
+    if recipe.declick and signal.is_audio:
+        from bayesden.repair.clicks import Declick
+
+        chosen.append(Declick(stream.rate, recipe.live))
+    if recipe.hum:
+        from bayesden.repair.hum import Dehum
+
+        if not signal.timed:
+            raise UsageError("--hum needs the sample rate, which is not known", "give --rate")
+        tones = [None if tone == AUTO else float(tone) for tone in recipe.hum]
+        chosen.append(Dehum(stream.rate, tones, _missing(stream)))
+    return chosen
+
+
+def repaired(signal: Signal, recipe: Recipe, threads: int) -> Repaired:
+    stream, scan = signal.stream, None
+    if signal.is_audio and recipe.learned_prior and not (recipe.declick and recipe.declip):
+        counts = Count(_MANY_CLICKS, _FEWEST), Count(_HEAVY_CLIPPING * stream.rate, _FEWEST)
+        scan = Scan(stream, *counts, _SCAN_EVERY, _SCAN_EVERY)
+        stream = scan.stream
+    tallies: dict[Repair, list[Any]] = {stage: [] for stage in stages(signal, recipe)}
+    missing = _missing(signal.stream) if tallies else None
+    stream = stream if missing is None else bridged(stream)
+    for stage in tallies:
+        stream = through(stage, stream, threads, partial(tallies.__setitem__, stage))
+    if missing is not None:
+        stream = Stream.of_array(np.where(missing, np.nan, stream.whole()), stream.rate)
+
+    def notes() -> list[str]:
+        lines = [line for stage, done in tallies.items() for line in stage.notes(done)]
+        if recipe.declick and not signal.is_audio:
+            lines.append("--declick: for audio, so not used on this input; a series has --despike")
+        return [*lines, *(_advice(scan, recipe) if scan else [])]
+
+    return Repaired(
+        stream, sum(stage.piece_seconds + stage.reach.future for stage in tallies), notes
+    )
+
+
+def _missing(stream: Stream) -> Mask | None:
+    return np.isnan(stream.whole()) if stream.gaps else None
+
+
+def _advice(scan: Scan, recipe: Recipe) -> list[str]:
+    found = {}
+    if scan.clipped.serious and not recipe.declip:
+        found["heavy clipping"] = "--declip"
+    if scan.clicks.serious and not recipe.declick:
+        found["many clicks"] = "--declick"
+    return [f"the input has {' and '.join(found)}; try {' '.join(found.values())}"] if found else []

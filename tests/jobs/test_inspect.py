@@ -17,6 +17,7 @@ from bayesden.jobs.inspect import _measure
 from bayesden.kind import sampled
 from bayesden.recipe import Recipe
 from tests.material import SAMPLES, draw, files_in, in_band, snr_db, tone, write_clip
+from tests.repair.material import clipped, hum, music, with_clicks
 
 
 def as_json(ran):
@@ -24,7 +25,7 @@ def as_json(ran):
     return json.loads(ran.out, parse_constant=pytest.fail)
 
 
-def test_inspect_finds_the_levels_the_noise_and_the_bands(command, rng):
+def test_inspect_finds_the_levels_and_the_noise(command, rng):
     length = 160_000
     energies = 0.01 * (in_band(length, 16000, 500, 900) | in_band(length, 16000, 3000, 3500))
     samples = draw(rng, energies, length) * (np.arange(length) % 16000 < 8000)
@@ -36,8 +37,7 @@ def test_inspect_finds_the_levels_the_noise_and_the_bands(command, rng):
     measured = [channel[name] for name in ("peak", "rms", "offset")]
     np.testing.assert_allclose(measured, [np.abs(samples).max(), samples.std(), samples.mean()])
     assert channel["noise_variance"] == pytest.approx(1e-4, rel=0.25)
-    edges = [[band["low_hz"], band["high_hz"]] for band in found["bands"]]
-    np.testing.assert_allclose(edges, [[500, 900], [3000, 3500]], atol=130)
+    assert found["faults"] == []
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_pipe_is_read_once_and_has_the_denoisers_noise(rng, rate, settings):
     blocks = [iter(np.array_split(samples[None], 50, axis=1))]
     pipe = Stream(rate, 1, None, samples.dtype, blocks.pop, replayable=False)
     found = _measure(sampled(pipe), Recipe.of(settings), None)
-    assert (found.frames, round(found.hum.frequency)) == (len(samples), 60)
+    assert (found.frames, round(found.faults[0].tones[0])) == (len(samples), 60)
     wanted = denoise(samples, rate, **settings).report.noise_variance[0]
     assert found.channels[0].noise_variance == pytest.approx(wanted, rel=0.05)
 
@@ -75,30 +75,60 @@ def test_a_name_with_a_line_break_can_be_pasted_too(command):
     assert words.split("\0")[2] == name
 
 
-def test_noise_alone_has_no_band(command, rng):
-    soundfile.write("in.wav", rng.normal(0, 0.1, 32000), 16000)
-    found = as_json(command("inspect in.wav --json"))
-    assert (found["bands"], found["band_command"]) == ([], None)
+def faults_in(command, name):
+    found = as_json(command("inspect --json", Path(name)))
+    return [fault["name"] for fault in found["faults"]], found["command"]
+
+
+@pytest.mark.parametrize("name", ["voice", "melody", "vibration"])
+@pytest.mark.parametrize("kind", ["clean", "noisy"])
+def test_noise_alone_is_no_fault(command, name, kind):
+    assert faults_in(command, next(SAMPLES.glob(f"{name}-{kind}.*")))[0] == []
+
+
+@pytest.mark.parametrize("seconds", [6, 40])
+def test_one_command_mends_every_fault_of_a_transfer(command, rng, seconds):
+    rate, length = 16000, 16000 * seconds
+    clean = music(rng, rate, seconds)
+    rumble = draw(rng, in_band(length, rate, 5, 45), length)
+    steady = rumble / rumble.std() + hum(length, rate, 60) + hum(length, rate, 1530, 1, [1])
+    damaged = clipped(with_clicks(rng, clean + 0.3 * clean.std() * steady, rate), 0.01)
+    soundfile.write("in.wav", damaged, rate, "FLOAT")
+    names, line = faults_in(command, "in.wav")
+    assert names == ["clipping", "clicks", "hum", "whine", "rumble"]
+    assert ("excerpts" in command("inspect in.wav").out) == (seconds > 30)
+    if seconds < 30:
+        assert command("inspect in.wav --plot p.svg").status == 0
+        assert all(Path("p.svg").read_text().count(name) > 1 for name in names)
+        assert line.endswith("--band 50-")
+
+
+def test_a_loggers_spikes_and_gaps_are_found(command, rng):
+    values = tone(0.01, 1, 2000) + rng.normal(0, 0.05, 2000)
+    values[[300, 900]] += 5
+    cells = ["" if at in (50, 51, 700) else f"{value:.4f}" for at, value in enumerate(values)]
+    Path("in.csv").write_text("time,v\n" + "".join(f"{t},{v}\n" for t, v in enumerate(cells)))
+    names, line = faults_in(command, "in.csv")
+    assert names == ["spikes", "gaps"]
+    assert command("inspect in.csv --plot p.png").status == 0
+    assert command(line.removeprefix("bayesden")).status == 0
 
 
 @pytest.mark.parametrize(
     ("sample", "flags"), [("voice-noisy.wav", ""), ("ecg-noisy.csv", "--columns 2")]
 )
-def test_the_suggested_commands_can_be_pasted_and_help(command, sample, flags):
+def test_the_suggested_command_can_be_pasted_and_helps(command, sample, flags):
     name = "-it's $(here) " + sample
     shutil.copy(SAMPLES / sample, name)
-    lines = command(f"inspect {flags} --", Path(name)).out.splitlines()
-    suggested = [
-        shlex.split(line) for line in lines if line.lstrip().startswith("bayesden denoise")
-    ]
-    assert ["--band" in words for words in suggested] == [False, True]
+    words = shlex.split(command(f"inspect {flags} --", Path(name)).out.splitlines()[-1])
+    assert ("--hum" in words) == ("ecg" in sample)
+    assert command(shlex.join(words[1:])).status == 0
     clean = SAMPLES / sample.replace("noisy", "clean")
-    before = as_json(command("compare", clean, SAMPLES / sample, "--json"))["snr_db"]
-    for words in suggested:
-        assert ("--hum" in words) == ("ecg" in sample)
-        assert command(shlex.join(words[1:])).status == 0
-        after = as_json(command("compare", clean, shlex.quote(words[4]), "--json"))["snr_db"]
-        assert after > before + 2
+    before, after = (
+        as_json(command("compare --json --", clean, other))["snr_db"]
+        for other in (SAMPLES / sample, Path(words[4]))
+    )
+    assert after > before + 2
 
 
 @pytest.mark.parametrize("lag", [0, 37, -500])

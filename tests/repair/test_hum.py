@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -7,20 +6,17 @@ import pytest
 from bayesden import denoise
 from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
-from bayesden.repair.hum import remove_hum
-from bayesden.repair.hum.cells import Cells
-from bayesden.repair.hum.sums import moving_sum
+from bayesden.kind import sampled
+from bayesden.recipe import Recipe
+from bayesden.repair.chain import repaired
+from bayesden.repair.hum import Dehum
+from bayesden.repair.hum.amplitudes import moving_sum
+from bayesden.repair.hum.fit import Hum
 from tests.material import snr_db, tone
+from tests.repair.material import hum, mended, through
 from tests.series_material import heartbeat
 
 RATE = 4000
-
-
-def hum(count, rate, mains=50.0, swing=0.1, orders=range(1, 11)):
-    frequency = mains + swing * np.sin(2 * np.pi * np.arange(count) / rate / 17)
-    phase = 2 * np.pi * np.cumsum(frequency) / rate
-    total = sum(np.cos(k * phase + k * k) / k for k in orders if k * mains < rate / 2)
-    return total / total.std()
 
 
 def talk(rng, seconds):
@@ -32,8 +28,9 @@ def talk(rng, seconds):
 
 
 def dehum(samples, rate=RATE, mains=None):
-    stream, findings = remove_hum(Stream.of_array(np.atleast_2d(samples), rate), mains)
-    return stream.whole().reshape(samples.shape), findings
+    result, tallies = through(Dehum(rate, [mains]), samples, rate)
+    hums = [step[mains] for tally in tallies for step in tally if step.get(mains)]
+    return result, Hum.overall(hums) if hums else None
 
 
 @pytest.mark.parametrize(("mains", "swing"), [(50, 0), (50.3, 0.1), (60, 0.3)])
@@ -43,9 +40,9 @@ def test_drifting_hum_is_found_and_removed(rng, mains, swing):
     assert snr_db(clean, result) > 38
     assert findings.frequency == pytest.approx(mains, abs=0.05)
     assert findings.highest - findings.lowest == pytest.approx(2 * swing, abs=0.04)
-    assert findings.harmonics >= set(range(1, 11))
-    assert findings.level_db == pytest.approx(-10.8, abs=0.7)
-    assert f"{findings.frequency:.2f} Hz" in findings.describe()
+    assert findings.orders >= set(range(1, 11))
+    assert 10 * np.log10(findings.share) == pytest.approx(-10.8, abs=0.7)
+    assert f"{findings.frequency:.2f} Hz" in str(findings)
 
 
 def test_the_default_prior_follows_it(rng):
@@ -58,7 +55,7 @@ def test_the_default_prior_follows_it(rng):
 def test_any_set_of_harmonics(rng, orders):
     clean = talk(rng, 10)
     result, findings = dehum(clean + 0.3 * hum(len(clean), RATE, swing=0.05, orders=orders))
-    assert findings.harmonics >= set(orders)
+    assert findings.orders >= set(orders)
     assert snr_db(clean, result) > 35
 
 
@@ -77,7 +74,7 @@ def test_hum_with_nothing_else_near_it_is_followed_to_the_ends(start):
     clean = tone(777, RATE, 5 * RATE)
     result, findings = dehum(clean + hum(20 * RATE, RATE, orders=[1])[start * RATE :][: 5 * RATE])
     assert snr_db(clean, result) > 45
-    assert findings.harmonics == {1}
+    assert findings.orders == {1}
 
 
 def test_hum_that_swells(rng):
@@ -96,7 +93,7 @@ def test_an_ecg_with_a_wandering_baseline_and_gaps(rng, rate, mains):
     samples = clean + 0.5 * hum(count, rate, mains, 0.05)
     samples[rng.random(count) < 0.01] = np.nan
     samples[5 * rate : 7 * rate] = np.nan
-    result, _ = dehum(samples, rate, mains)
+    result, _ = mended(samples, rate, hum=mains)
     np.testing.assert_array_equal(np.isnan(result), np.isnan(samples))
     assert np.nanstd(result - clean) < 0.015
 
@@ -104,7 +101,9 @@ def test_an_ecg_with_a_wandering_baseline_and_gaps(rng, rate, mains):
 def test_channels_share_the_track_and_only_those_with_hum_change(rng):
     clean = np.stack([talk(rng, 8), 1e-6 * talk(rng, 8), rng.standard_normal(8 * RATE)])
     clean = np.vstack([clean, np.full((2, 8 * RATE), [[7.0], [np.nan]])])
-    result, _ = dehum(clean + hum(8 * RATE, RATE) * [[0.3], [-2e-6], [0], [0], [0]])
+    result, _ = mended(
+        clean + hum(8 * RATE, RATE) * [[0.3], [-2e-6], [0], [0], [0]], RATE, hum="auto"
+    )
     assert min(snr_db(clean[0], result[0]), snr_db(clean[1], result[1])) > 33
     np.testing.assert_array_equal(result[2:], clean[2:])
 
@@ -140,22 +139,55 @@ def test_without_hum_nothing_is_touched(rng, kind):
     samples = WITHOUT_HUM[kind](rng)
     result, findings = dehum(samples)
     np.testing.assert_array_equal(result, samples)
-    assert findings.describe() == "none found"
+    assert findings is None
 
 
-def test_blocks_and_replays_change_nothing(rng):
-    samples = (talk(rng, 40) + 0.3 * hum(40 * RATE, RATE)).astype(np.float32)[None]
-    whole, first = dehum(samples)
-    pieces = replace(
-        Stream.of_array(samples, RATE), blocks=lambda: iter(np.array_split(samples, 37, axis=1))
-    )
-    stream, findings = remove_hum(pieces, None)
-    for _ in range(2):
-        np.testing.assert_array_equal(stream.whole(), whole)
-        assert findings == first
+@pytest.mark.parametrize(
+    ("named", "true", "swing", "top"),
+    [(16.7, 16.68, 0.03, 10), (120, 120.5, 0.3, 5), (400, 403, 1.5, 4), (1500, 1490, 6, 1)],
+)
+def test_any_fundamental(rng, named, true, swing, top):
+    clean = talk(rng, 18)
+    samples = clean + 0.3 * hum(len(clean), RATE, true, swing, range(1, top + 1))
+    result, findings = dehum(samples, mains=named)
+    assert snr_db(clean, result) > 38
+    assert findings.frequency == pytest.approx(true, abs=swing / 4)
+    assert dehum(clean, mains=named)[1] is None
 
 
-def test_it_looks_at_most_20_seconds_ahead(rng):
+def test_a_slow_cycle_takes_longer_steps(rng):
+    clean = 0.05 * rng.standard_normal(6000)
+    result, _ = dehum(clean + hum(6000, 1, 0.05, 0, [1, 2, 3]), 1, 0.05)
+    assert np.std(result - clean) < 0.01
+
+
+def test_tones_that_share_a_harmonic_lose_it_once(rng):
+    clean = talk(rng, 18)
+    both = hum(len(clean), RATE, swing=0) + hum(len(clean), RATE, 730, 1, [1, 2])
+    result, notes = mended(clean + 0.3 * both, RATE, hum=[50, 730, 400])
+    assert snr_db(clean, result) > 36
+    assert [note[:8] for note in notes] == ["hum: 50.", "hum: 729", "hum at 4"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "mains", "orders"),
+    [
+        (100, 59.98, [1]),
+        (100, 60.02, [1, 2, 3]),
+        (80, 50, [1, 2, 3]),
+        (250, 60, [1, 3, 4, 5]),
+        (30, 50, [1]),
+        (100, 50.05, [1]),
+    ],
+)
+def test_harmonics_that_the_sampling_has_folded(rng, rate, mains, orders):
+    clean = tone(1.2, rate, 40 * rate) + 0.02 * rng.standard_normal(40 * rate)
+    samples = clean + 0.3 * hum(len(clean), rate, mains, 0.02, orders, folded=True)
+    assert snr_db(clean, dehum(samples, rate, round(mains))[0]) > 26
+    np.testing.assert_array_equal(dehum(clean, rate, round(mains))[0], clean)
+
+
+def test_a_pipe_waits_for_the_stated_delay(rng):
     read = []
 
     def seconds():
@@ -164,52 +196,41 @@ def test_it_looks_at_most_20_seconds_ahead(rng):
             yield rng.standard_normal((1, RATE))
 
     pipe = Stream(RATE, 1, None, np.dtype(float), seconds, replayable=False)
-    next(remove_hum(pipe, None)[0].blocks())
-    assert len(read) <= 20
+    repairs = repaired(sampled(pipe), Recipe.of({"hum": "auto"}), 1)
+    next(repairs.stream.blocks())
+    assert len(read) == repairs.delay == 19
 
 
-@pytest.mark.parametrize("count", [1, 100, 799, 800, 1000, 2000])
+@pytest.mark.parametrize("count", [1, 100, 799, 800, 2000])
 def test_short_clips_keep_their_length_and_get_no_worse(rng, count):
     clean = 0.05 * rng.standard_normal(count)
     samples = clean + hum(2000, RATE)[:count]
     result, findings = dehum(samples, mains=50)
     assert np.abs(result - clean).max() <= np.abs(samples - clean).max()
-    assert findings.found == (count >= 800)
+    assert bool(findings) == (count >= 800)
 
 
-def test_a_rate_too_low_for_the_mains(rng):
+def test_what_cannot_be_sought_is_named(rng):
     samples = rng.standard_normal(1000)
-    with pytest.raises(BayesdenError, match=r"60 Hz.*100 Hz.*Nyquist"):
-        dehum(samples, 100, 60)
-    result, findings = dehum(samples, 100)
-    np.testing.assert_array_equal(result, samples)
-    assert "too low" in findings.describe()
+    with pytest.raises(BayesdenError, match=r"25 Hz.*50 Hz folds onto 0 Hz"):
+        dehum(samples, 25, 50)
+    with pytest.raises(BayesdenError, match=r"at least 1\.5 Hz, not 1"):
+        dehum(samples, 48000, 1)
+    for rate, why in ((100, "too low a rate"), (RATE, "takes 1.5 s")):
+        result, (note,) = mended(samples, rate, hum="auto")
+        np.testing.assert_array_equal(result, samples)
+        assert why in note
 
 
 @pytest.mark.parametrize(("rate", "top"), [(16000, 10), (44100, 30), (48000, 90), (1_000_000, 3)])
-def test_high_rates_go_through_cells(rng, rate, top):
+def test_high_rates_and_many_harmonics(rng, rate, top):
     count = 3 * rate
     clean = tone(7030, rate, count) + 1e-4 * rng.standard_normal(count)
     samples = clean + hum(count, rate, swing=0.01, orders=range(1, top + 1))
     result, findings = dehum(samples.astype(np.float32), rate)
     assert result.dtype == np.float32
-    assert findings.harmonics >= set(range(1, top + 1))
+    assert findings.orders >= set(range(1, top + 1))
     assert snr_db(clean, result) > 50
-
-
-@pytest.mark.parametrize("rate", [8000, 22050, 44100, 192000])
-@pytest.mark.parametrize("highest", [50, 600, 1320, 5000])
-def test_cells_hold_low_sinusoids_and_their_inner_products(rng, rate, highest):
-    cells = Cells.keeping(highest, rate)
-    frames = 20 * cells.length
-    at_nodes, whole = (
-        np.cos(2 * np.pi * highest / rate * times + 1)[None]
-        for times in (cells.times(frames), np.arange(frames))
-    )
-    np.testing.assert_allclose(cells.expand(at_nodes), whole, atol=5e-4)
-    samples = rng.standard_normal((1, frames))
-    wanted = pytest.approx(samples[0] @ whole[0], abs=5e-4 * frames**0.5)
-    assert cells.condense(samples)[0] @ at_nodes[0] == wanted
 
 
 @pytest.mark.parametrize(("reach", "times"), [(1, 2), (2, 1), (6, 1), (12, 1), (30, 2)])
@@ -218,17 +239,6 @@ def test_moving_sums_keep_quiet_frames_beside_loud_ones(rng, reach, times):
     kernel = reduce(np.convolve, [np.ones(2 * reach + 1)] * times)
     wanted = np.apply_along_axis(np.convolve, 2, values, kernel)[..., reach * times :][..., :50]
     np.testing.assert_allclose(moving_sum(values, reach, times), wanted, rtol=1e-5)
-
-
-def test_a_backlog_on_disk_changes_nothing(rng, monkeypatch):
-    samples = 0.01 * rng.standard_normal(36 * 16000 + 77)
-    samples += hum(len(samples), 16000, swing=0.02, orders=range(1, 40))
-    in_memory, _ = dehum(samples, 16000)
-    monkeypatch.setattr("bayesden.repair.hum.backlog._MOST_BYTES", 400_000)
-    np.testing.assert_array_equal(dehum(samples, 16000)[0], in_memory)
-    monkeypatch.setattr("tempfile.tempdir", "no such folder")
-    with pytest.raises(BayesdenError, match="TMPDIR"):
-        dehum(samples, 16000)
 
 
 def test_a_change_of_mains_is_followed(rng):
@@ -245,7 +255,7 @@ def test_the_unit_does_not_matter(rng, scale):
     np.testing.assert_allclose(dehum(samples * scale)[0] / scale, dehum(samples)[0], atol=1e-4)
 
 
-@pytest.mark.parametrize("frames", [14 * RATE, 19 * RATE - 1, 19 * RATE, 19 * RATE + 1, 33 * RATE])
-def test_lengths_near_a_stretch(rng, frames):
+@pytest.mark.parametrize("frames", [16 * RATE - 1, 16 * RATE + 1, 19 * RATE + 1, 33 * RATE])
+def test_lengths_near_a_step(rng, frames):
     clean = 0.01 * rng.standard_normal(frames)
     assert np.abs(dehum(clean + hum(frames, RATE, swing=0.02))[0] - clean).max() < 0.02

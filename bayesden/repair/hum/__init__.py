@@ -1,124 +1,111 @@
-"""Mains hum: Σ_k Re(a_k·exp(i·k·φ(t))), with one drifting phase φ and slow amplitudes a_k.
+"""Hum and whine: Σ_k Re(a_k·exp(i·k·φ(t))), with one drifting phase φ and slow amplitudes a_k.
 
-Given φ this is the Gaussian linear model on a sinusoid basis. A stream is fitted in overlapping
-stretches that lie at fixed places, so its blocks do not change the result.
+Given φ this is the Gaussian linear model on a sinusoid basis. It is fitted anew for each step of
+the signal, to a segment that has some context on both sides.
 """
 
-import math
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
 from bayesden.arrays import Block, Mask
-from bayesden.dsp.gaps import bridge_gaps
-from bayesden.dsp.stream import Stream, joined
+from bayesden.dsp.stages import Piece, Reach
+from bayesden.dsp.stream import joined
 from bayesden.errors import BayesdenError
-from bayesden.repair.hum.backlog import Backlog
-from bayesden.repair.hum.cells import Cells
-from bayesden.repair.hum.comb import Comb
-from bayesden.repair.hum.findings import HumFindings
-from bayesden.repair.hum.fit import FITTED, Hum, fit_hum
-from bayesden.repair.hum.stretches import Layout, Stretch, stretches
+from bayesden.repair.hum.comb import Comb, Segment, folded
+from bayesden.repair.hum.detection import MAINS, SHORTEST_SECONDS
+from bayesden.repair.hum.fit import LEAST_HOPS, Hum, subtract_hum
+from bayesden.repair.hum.track import pooling
 
-__all__ = ["HumFindings", "remove_hum"]
+# The context is as long as hum must last, so that hum is believed even at the very end of a step.
+# For a tone with fewer frames a second than this, both grow in proportion.
+_STEP_SECONDS, _LEAST_FRAME_RATE = 16.0, 8
+# In less time than this a sung vowel passes for hum. A user who names the tone knows better.
+_LEAST_SECONDS_UNNAMED = 1.5
+# Bounds the memory of a segment: 1.5 Hz at 48 kHz.
+_LONGEST_PERIOD = 1 << 15
+# A tone that folds to within this share of itself of 0 Hz may drift across it.
+_CLEARANCE = 0.02
 
-_MAINS = (50.0, 60.0)
-# Where only one of two stretches found hum, it fades over this share of their overlap.
-_EDGE_SHARE = 0.05
-# In less time than this a sung vowel passes for hum. A user who names the mains knows better.
-_LEAST_SECONDS, _LEAST_SECONDS_NAMED = 1.5, 0.2
+
+# For each fundamental that a step was long enough to be searched for: its hum, if any.
+Found = dict[float | None, Hum | None]
 
 
-def remove_hum(stream: Stream, mains: float | None) -> tuple[Stream, HumFindings]:
-    """`mains` is in Hz, or None for 50 or 60. Without hum, the samples pass untouched."""
-    rate, findings = stream.rate, HumFindings()
-    named = _MAINS if mains is None else (mains,)
-    cells = Cells.keeping(FITTED * max(named), rate)
-    candidates = [f for f in named if rate > 2 * f and Comb.for_mains(f, cells).harmonics(1)]
-    if not candidates:
-        if mains is not None:
-            raise BayesdenError(
-                f"hum at {mains:g} Hz needs a sample rate clearly above {2 * mains:g} Hz, "
-                f"not {rate:g} Hz: it is at or above Nyquist",
-                "check the sample rate, or leave out --hum",
+class Dehum:
+    """A stage. Each of its `tones` is in Hz, or None for whichever mains is there.
+
+    Where the whole signal's samples are `missing`, it has stand-ins, which the fit leaves out.
+    """
+
+    def __init__(
+        self, rate: float, tones: Sequence[float | None], missing: Mask | None = None
+    ) -> None:
+        self._rate, self._missing = rate, missing
+        self._combs = {tone: _combs_for(tone, rate) for tone in tones}
+        frame_rates = (comb.frame_rate for combs in self._combs.values() for comb in combs)
+        scale = max(1, _LEAST_FRAME_RATE / min(frame_rates, default=_LEAST_FRAME_RATE))
+        self.piece_seconds, context = _STEP_SECONDS * scale, SHORTEST_SECONDS * scale
+        self.grid, self._context = ceil(self.piece_seconds * self._rate), ceil(context * self._rate)
+        self.reach = Reach(2 * self._context / self._rate, self._context / self._rate)
+
+    def process(self, piece: Piece) -> tuple[Block, list[Found]]:
+        steps = [self._step(piece, at) for at in range(piece.own.start, piece.own.stop, self.grid)]
+        return joined([samples for samples, _ in steps]), [found for _, found in steps]
+
+    def _step(self, piece: Piece, start: int) -> tuple[Block, Found]:
+        stop = min(start + self.grid, piece.own.stop)
+        # A short last step makes up for it with more of the past.
+        first = max(0, min(start - self._context, stop - 2 * self._context))
+        samples, own = (
+            piece.samples[:, first : stop + self._context],
+            slice(start - first, stop - first),
+        )
+        missing = None if self._missing is None else self._missing[:, piece.start + first :]
+        tones = [tone for tone in self._combs if samples.shape[1] >= self._least(tone)]
+        found: Found = {}
+        for tone in tones:
+            # The next tone is sought in what this one leaves, context and all.
+            part = own if tone == tones[-1] else slice(0, samples.shape[1])
+            samples, found[tone] = subtract_hum(Segment(samples, missing), self._combs[tone], part)
+        return samples if tones else samples[:, own], found
+
+    def _least(self, tone: float | None) -> float:
+        """The fewest samples in which it is sought."""
+        if not (combs := self._combs[tone]):
+            return np.inf
+        if tone is None:
+            return _LEAST_SECONDS_UNNAMED * self._rate
+        return LEAST_HOPS * combs[0].hop * pooling(combs[0])
+
+    def notes(self, tallies: list[list[Found]]) -> list[str]:
+        steps = [found for tally in tallies for found in tally]
+        return [self._note(tone, [s[tone] for s in steps if tone in s]) for tone in self._combs]
+
+    def _note(self, tone: float | None, sought: list[Hum | None]) -> str:
+        if hums := [hum for hum in sought if hum]:
+            return f"hum: {Hum.overall(hums)}"
+        name = f"hum at {tone:g} Hz" if tone else "hum"
+        if not self._combs[tone]:
+            return (
+                f"hum: not sought, as {self._rate:g} Hz is too low a rate; name it, as in --hum 50"
             )
-        findings.obstacle = f"the rate of {rate:g} Hz is too low to hold it"
-        return stream, findings
-
-    least = _LEAST_SECONDS if mains is None else _LEAST_SECONDS_NAMED
-
-    def cleaned(source: Stream, missing: Mask | None) -> Iterator[Block]:
-        # A stream may be read twice, or only in part.
-        seen = HumFindings()
-        yield from _without_hum(source, missing, cells, candidates, seen)
-        vars(findings).update(vars(seen))
-
-    def blocks() -> Iterator[Block]:
-        head, rest = stream.peek(math.ceil(least * rate))
-        if head.shape[1] < least * rate:
-            findings.obstacle = f"that takes {least:g} s of signal"
-            return rest.blocks()
-        if not stream.gaps:
-            return cleaned(rest, None)
-        samples = rest.whole()
-        missing = np.isnan(samples)
-        whole = joined(list(cleaned(Stream.of_array(bridge_gaps(samples), rate), missing)))
-        return iter([np.where(missing, samples, whole)])
-
-    return replace(stream, blocks=blocks), findings
+        if not sought:
+            return f"{name}: not sought, as that takes {self._least(tone) / self._rate:.3g} s"
+        return f"{name}: none found"
 
 
-def _without_hum(
-    stream: Stream, missing: Mask | None, cells: Cells, candidates: list[float], seen: HumFindings
-) -> Iterator[Block]:
-    layout = Layout.of(cells, stream.channels)
-    # The last stretch's hum from its step on, and how many of its samples are still to go out.
-    earlier: Hum | None = None
-    waiting = 0
-    with ExitStack() as cleanup:
-        backlog = Backlog(cleanup)
-        for stretch in stretches(stream, missing, cells, layout, backlog):
-            if hum := _fitted(stretch, candidates, earlier):
-                seen.add(hum)
-            if waiting:
-                _cross_fade(earlier, hum, layout.overlap)
-            waiting = stretch.frames - layout.step
-            del stretch
-            for start in range(0, layout.step + min(waiting, 0), layout.piece):
-                piece = _less(backlog.pop(), hum, start)
-                yield _less(piece, earlier, start) if start < layout.overlap else piece
-            earlier = _from(hum, layout.step) if hum else None
-            del hum
-        for start in range(0, waiting, layout.piece):
-            yield _less(backlog.pop(), earlier, start)
-
-
-def _fitted(stretch: Stretch, candidates: list[float], earlier: Hum | None) -> Hum | None:
-    """Hum that goes on is most likely on the same mains, and the other is then not searched."""
-    likely = [mains for mains in candidates if earlier and mains == earlier.mains]
-    return fit_hum(stretch, likely) or fit_hum(stretch, [f for f in candidates if f not in likely])
-
-
-def _from(hum: Hum, start: int) -> Hum:
-    return hum._replace(values=hum.values[:, hum.cells.size(start) :].copy())
-
-
-def _less(piece: Block, hum: Hum | None, start: int) -> Block:
-    """The piece, which lies at `start` in the hum, without it."""
-    if not hum:
-        return piece
-    first, frames = hum.cells.size(start), piece.shape[1]
-    samples = hum.cells.expand(hum.values[:, first : first + hum.cells.size(frames)])[:, :frames]
-    return np.subtract(piece, samples, out=samples)
-
-
-def _cross_fade(earlier: Hum | None, later: Hum | None, overlap: int) -> None:
-    """Over the start of both, in place."""
-    for hum, other in ((earlier, later), (later, earlier)):
-        if hum:
-            place = (hum.cells.times(overlap) / overlap).astype(np.float32)
-            inward = place if hum is later else 1 - place
-            rise = np.sin(np.pi / 2 * (inward if other else np.minimum(inward / _EDGE_SHARE, 1)))
-            hum.values[:, : len(rise)] *= rise**2
+def _combs_for(tone: float | None, rate: float) -> list[Comb]:
+    if tone is None:
+        # What lies where the sampling would have folded it may as well be the signal.
+        return [Comb.around(mains, rate) for mains in MAINS if rate > 2 * mains * (1 + _CLEARANCE)]
+    if rate > _LONGEST_PERIOD * tone:
+        problem = f"at a rate of {rate:g} Hz, --hum is at least {rate / _LONGEST_PERIOD:.2g} Hz"
+        raise BayesdenError(f"{problem}, not {tone:g}", "cut such low sound with --band")
+    if folded(tone, rate) < max(_CLEARANCE * min(tone, rate), rate / _LONGEST_PERIOD):
+        raise BayesdenError(
+            f"sampled at {rate:g} Hz, hum at {tone:g} Hz folds onto 0 Hz, where it is a slow drift",
+            "check the sample rate, or leave out --hum",
+        )
+    return [Comb.around(tone, rate)]

@@ -1,4 +1,4 @@
-"""The phase of the mains, which all harmonics and channels share, and when the hum is on."""
+"""The phase of the fundamental, which all harmonics and channels share, and when the hum is on."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,14 +10,16 @@ from bayesden.dsp.bins import bin_energies
 from bayesden.repair.hum.amplitudes import (
     FRAMES_PER_DEGREE,
     TINY,
-    precisions,
+    Values,
+    moving_sum,
     quiet_weights,
     steady_amplitudes,
     variances,
 )
-from bayesden.repair.hum.comb import rotations
-from bayesden.repair.hum.sums import moving_sum
+from bayesden.repair.hum.comb import Comb, rotations
 
+# Frames a second: often enough to see into the pauses of speech.
+_POOLED_RATE = 25
 # A line's score over a second or so counts only as far as it is beyond this.
 CHANCE_SCORE = 3.0
 # How fast a line turns is seen from its means over this many frames each way, that far apart.
@@ -35,86 +37,90 @@ _SWITCH_COST, _FRAME_LIMIT = 25.0, 6.0
 
 
 class Lines(NamedTuple):
-    """A comb's first harmonics, as (channels, harmonics, frames)."""
+    """One channel's first harmonics, as (harmonics, frames) of the `comb`."""
 
+    comb: Comb
     values: Complexes
     usable: Mask
-    frame_rate: float
-    # These hold along any track: |values|², and each frame's precision if there is no hum.
-    energies: Floats
-    weights: Floats
-
-    @classmethod
-    def of(cls, values: Complexes, usable: Mask, frame_rate: float) -> "Lines":
-        energies = bin_energies(values)
-        return cls(values, usable, frame_rate, energies, precisions(energies, usable))
 
     def along(self, phase: Floats) -> Complexes:
-        """Turned back by the phase, so that hum that follows it stands still."""
-        return self.values * rotations(self.values.shape[1], -phase)
+        """Turned back by the phase, so that hum that follows it stands still, and then pooled."""
+        return pooled(self.values * rotations(self.comb.orders, -phase), pooling(self.comb))
 
 
 class Track(NamedTuple):
-    # For each frame: the fundamental's phase, less that of the comb's frequency.
+    # For each of the comb's frames: the fundamental's phase, less that of the comb's frequency.
     phase: Floats
+    # For each pooled frame.
     on: Mask
 
-    def offsets(self, frame_rate: float) -> Floats:
-        """The fundamental in each frame, in Hz above the comb's frequency."""
-        return np.gradient(self.phase) * frame_rate / (2 * np.pi)
+    def offsets(self, comb: Comb) -> Floats:
+        """The fundamental in each of the comb's frames, in Hz above the comb's frequency."""
+        return np.gradient(self.phase) * comb.frame_rate / (2 * np.pi)
+
+
+def pooling(comb: Comb) -> int:
+    """So many of the comb's frames make one: a high tone needs short ones until it is still."""
+    return max(1, round(comb.frame_rate / _POOLED_RATE))
+
+
+def pooled(values: Values, count: int) -> Values:
+    if count == 1:
+        return values
+    shares = moving_sum(np.ones(values.shape[-1], np.float32), count // 2, times=2)[::count]
+    return moving_sum(values, count // 2, times=2)[..., ::count] / shares
 
 
 def refine(track: Track, lines: Lines) -> Track | None:
     """Fits phase, amplitudes and variances in turn. None if no harmonic stays significant."""
-    orders = np.arange(1, lines.values.shape[1] + 1, dtype=np.float32)[:, None]
-    (phase, on), usable = track, lines.usable
-    weights = lines.weights * on
-    for _ in range(2):
-        phase = phase + _slip(lines.along(phase), weights)
+    orders, count = np.array(lines.comb.orders, np.float32)[:, None], pooling(lines.comb)
+    (phase, on), usable = track, lines.usable[::count]
     still = lines.along(phase)
+    energies = bin_energies(still)
+    without = variances(energies, usable)
+    weights: Floats = (usable & on) / without
+    for _ in range(2):
+        phase = phase + _slip(still, weights, orders, count)[: len(phase)]
+        still = lines.along(phase)
     weights = quiet_weights(still, usable & on, weights, _DOUBTS[0])
-    without = variances(lines.energies, usable)
     for doubt in _DOUBTS:
         amplitudes, _ = steady_amplitudes(still, weights)
         if not amplitudes.any():
             return None
         left, strengths = bin_energies(still - amplitudes), bin_energies(amplitudes)
         with_hum = variances(left, usable)
-        on = _on_or_off(lines.energies, left, np.minimum(with_hum, without), usable)
-        weights = (usable & on).astype(np.float32) / (with_hum + doubt * strengths)
+        on = _on_or_off(energies, left, np.minimum(with_hum, without), usable)
+        weights = (usable & on) / (with_hum + doubt * strengths)
         leverage = orders * (2 / FRAMES_PER_DEGREE)
-        pull = (weights * (still * (leverage * amplitudes.conj())).imag).sum(axis=(0, 1))
-        precision = (leverage * orders * strengths).ravel() @ weights.reshape(-1, len(phase))
-        before, phase = phase, _smooth_phase(phase * precision + pull, precision)
-        is_still = np.mean(precision * (phase - before) ** 2) < _SETTLED
-        if is_still and (doubt * strengths[..., 0] < with_hum.min(axis=2)).all():
+        pull = (weights * (still * (leverage * amplitudes.conj())).imag).sum(axis=0)
+        precision = (leverage * orders * strengths).ravel() @ weights
+        before, phase = phase, _smooth_phase(phase, pull, precision, count)
+        is_still = np.mean(precision * (phase - before)[::count] ** 2) < _SETTLED
+        if is_still and (doubt * strengths[:, 0] < with_hum.min(axis=1)).all():
             break
         still = lines.along(phase)
     return Track(phase, on) if on.any() else None
 
 
-def _slip(still: Complexes, weights: Floats) -> Floats:
+def _slip(still: Complexes, weights: Floats, orders: Floats, count: int) -> Floats:
     """The phase that is left, from how fast the lines still turn, which never wraps round."""
-    frames, step = still.shape[2], _SLIP_REACH // 2
+    frames, step = still.shape[1], _SLIP_REACH // 2
     if frames <= _SLIP_REACH:
-        return np.zeros(frames)
-    total = moving_sum(weights * still, _SLIP_REACH)[..., ::step]
-    precision = moving_sum(weights, _SLIP_REACH)[..., ::step]
-    local = total * (1 / np.sqrt(precision + TINY))
-    turns = local[..., 2:] * local[..., :-2].conj()
-    orders = np.arange(1, still.shape[1] + 1, dtype=np.float32)[:, None]
+        return np.zeros(frames * count)
+    total = moving_sum(weights * still, _SLIP_REACH)[:, ::step]
+    local = total * (1 / np.sqrt(moving_sum(weights, _SLIP_REACH)[:, ::step] + TINY))
+    turns = local[:, 2:] * local[:, :-2].conj()
     trust = orders * np.maximum(np.abs(turns) / FRAMES_PER_DEGREE - CHANCE_SCORE, 0)
-    angles = np.arctan2(turns.imag, turns.real, out=np.zeros_like(trust), where=trust > 0)
-    speed = (trust * angles).sum(axis=(0, 1)) / ((trust * orders).sum(axis=(0, 1)) + 1)
-    speed = np.interp(np.arange(frames), step * np.arange(1, len(speed) + 1), speed)
-    return np.cumsum(speed) / _SLIP_REACH
+    speed = (trust * np.angle(turns)).sum(axis=0) / ((trust * orders).sum(axis=0) + 1)
+    speed = np.interp(np.arange(frames * count) / count, step * np.arange(1, len(speed) + 1), speed)
+    return np.cumsum(speed) / (_SLIP_REACH * count)
 
 
 def _on_or_off(energies: Floats, left: Floats, variance: Floats, usable: Mask) -> Mask:
     """From the lines' energies, and what is `left` of them with the hum taken out."""
     # With heavy tails, a frame that neither state explains counts for little.
-    odds = np.log((energies + variance) / (left + variance)).sum(axis=1)
-    evidence = (odds * usable[:, 0]).sum(axis=0).clip(-_FRAME_LIMIT, _FRAME_LIMIT)
+    odds = np.log((energies + variance) / (left + variance)).sum(axis=0)
+    evidence = (odds * usable).clip(-_FRAME_LIMIT, _FRAME_LIMIT)
     totals = np.cumsum(evidence)
     if (np.maximum.accumulate(np.maximum(totals, 0)) - totals).max() < _SWITCH_COST:
         return np.full(len(evidence), totals[-1] > 0)
@@ -130,12 +136,12 @@ def _on_or_off(energies: Floats, left: Floats, variance: Floats, usable: Mask) -
     return np.array(states[::-1])
 
 
-def _smooth_phase(weighted: Floats, precision: Floats) -> Floats:
+def _smooth_phase(phase: Floats, pull: Floats, precision: Floats, count: int) -> Floats:
     """The posterior mean for a frequency that wanders, with the likeliest amount of wandering."""
-    design, penalties = _phase_model(len(precision))
+    sines, design, penalties = _phase_model(len(phase), count)
     size = len(design)
     scaled = design * np.sqrt(precision, dtype=float)
-    gram, projection = scaled @ scaled.T, design @ weighted
+    gram, projection = scaled @ scaled.T, design @ (pooled(phase, count) * precision + pull)
     # With the projection as a last row, one factor gives both terms of each prior's evidence.
     systems = np.empty((len(penalties), size + 1, size + 1))
     systems[:, :size, :size] = gram
@@ -146,16 +152,16 @@ def _smooth_phase(weighted: Floats, precision: Floats) -> Floats:
     factors = np.linalg.cholesky(systems)
     spread = np.log(factors[:, diagonal, diagonal] ** 2 / penalties).sum(axis=1)
     best = ((factors[:, size, :size] ** 2).sum(axis=1) - spread).argmax()
-    return np.linalg.solve(systems[best, :size, :size], projection) @ design
+    return np.linalg.solve(systems[best, :size, :size], projection) @ sines
 
 
 @lru_cache(maxsize=4)
-def _phase_model(frames: int) -> tuple[Floats, Floats]:
-    """The design's rows, and for each prior the precision of their coefficients."""
+def _phase_model(frames: int, count: int) -> tuple[Floats, Floats, Floats]:
+    """The design's rows, those pooled, and for each prior the precision of their coefficients."""
     time = (np.arange(frames) + 0.5) / frames
-    sines = np.arange(1, 2 + int(_SINES_PER_FRAME * frames))
+    sines = np.arange(1, 2 + int(_SINES_PER_FRAME * frames / count))
     design = np.vstack([time**0, time, np.sin(np.pi * sines[:, None] * time)])
     # The offset and the slope are all but free.
     penalties = np.full((len(_PHASE_VARIANCES), len(design)), 1e-6)
-    penalties[:, 2:] = sines**5 / _PHASE_VARIANCES[:, None]
-    return design, penalties
+    penalties[:, 2:] = sines**5 / (_PHASE_VARIANCES[:, None] * count**2)
+    return design, pooled(design, count), penalties
