@@ -7,6 +7,7 @@ import click
 
 from bayesden import __version__
 from bayesden.cli.main import COMMANDS, bayesden
+from bayesden.cli.options import help_sections
 
 EXIT_STATUS = {
     "0": "Done.",
@@ -45,9 +46,9 @@ def page(context: click.Context) -> str:
     if command is bayesden:
         summaries = [(each, bayesden.get_command(context, each).short_help) for each in COMMANDS]
         lines += [".SH COMMANDS", *tagged(summaries)]
-    options = (each for each in command.get_params(context) if isinstance(each, click.Option))
-    records = (option.get_help_record(context) for option in options)
-    lines += [".SH OPTIONS", *tagged([record for record in records if record])]
+    lines.append(".SH OPTIONS")
+    for title, records in help_sections(context).items():
+        lines += [*([] if title == "Options" else [f".SS {title}"]), *tagged(records)]
     examples = command.epilog.partition("Examples:\n")[2]
     lines += [".SH EXAMPLES", ".nf", *(escaped(line[2:]) for line in examples.splitlines()), ".fi"]
     lines += [".SH EXIT STATUS", *tagged(list(EXIT_STATUS.items()))]

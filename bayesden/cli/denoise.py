@@ -1,6 +1,7 @@
 """`bayesden denoise`: its options, and the choice between one signal and a batch."""
 
 import os
+import shlex
 from typing import Any
 
 import click
@@ -9,11 +10,14 @@ from bayesden.cli.console import show, warn
 from bayesden.cli.options import (
     FILE,
     Option,
+    SectionedCommand,
+    column_options,
     examples,
     force_option,
     plot_option,
     quiet_option,
-    signal_options,
+    section,
+    sound_options,
     together,
 )
 from bayesden.errors import UsageError
@@ -35,51 +39,40 @@ def _switch(name: str, help: str) -> Option:
     return click.option(f"--{name}/--no-{name}", default=None, help=help)
 
 
-_prior_options = together(
+_common_options = section(
+    "Common options",
+    _file("-o", "The clean signal. Default: standard output.", "--output"),
+    click.option(
+        "--out-dir",
+        type=click.Path(readable=False),
+        metavar="DIR",
+        help="Clean several files or folders into DIR, keeping names and subfolders.",
+    ),
+    _choice(
+        "--prior",
+        PRIORS,
+        "What to keep. adaptive, the default, keeps voices, music and other wanted sound; speech "
+        "keeps only voices; stationary has one gain a bin. The first two go with --band.",
+    ),
     click.option(
         "--band",
         multiple=True,
         metavar="LO-HI[:ENERGY]",
         help="A band that holds signal, in Hz: 300-3.4k, or 8k- up to Nyquist. ENERGY is the "
         "energy per bin (:0.01) or its ratio to the noise (:20dB); left out, it is learned. "
-        "Repeatable.",
+        "Slow data takes periods too: 2d-30d. Repeatable.",
     ),
     click.option(
-        "--signal-power", metavar="P", help="Scale the bands so that the mean square is P."
+        "--max-reduction",
+        metavar="DB",
+        help="Cut no bin by more than this. 0 changes nothing, and inf sets no limit.",
     ),
-    _file("--prior-file", "Energies from the columns frequency_hz and signal_energy."),
-    _file("--reference", "Energies from a clean example."),
-    _choice(
-        "--prior",
-        PRIORS,
-        "Learn the energies. adaptive, the default, follows any signal in time; stationary has "
-        "one gain a bin; speech is trained on voices, finds the noise itself, and treats music "
-        "as noise.",
-    ),
-    click.option(
-        "--mean",
-        metavar="VALUE",
-        help="The prior mean. Default: the signal's own offset, unless the bands leave out 0 Hz.",
-    ),
+    force_option,
+    quiet_option,
 )
 
-_noise_options = together(
-    click.option(
-        "--noise-var",
-        metavar="V",
-        help="White noise of this variance; audio is ±1. Default: estimate the noise.",
-    ),
-    click.option(
-        "--noise-region",
-        multiple=True,
-        metavar="START-END",
-        help="Seconds of each input that hold only noise. Repeatable.",
-    ),
-    _file("--noise-file", "A recording of the noise alone."),
-    _file("--noise-profile", "A profile saved by 'bayesden inspect --save-profile'."),
-)
-
-_repair_options = together(
+_repair_options = section(
+    "Repairs",
     click.option(
         "--hum",
         multiple=True,
@@ -93,24 +86,40 @@ _repair_options = together(
     _switch("fill-gaps", "Give empty and missing cells their most likely value."),
 )
 
-_processing_options = together(
-    _switch("exact", "One circular DFT of the whole signal, in place of a stream."),
-    _switch("live", "Answer within 64 ms, for a microphone."),
+_noise_options = section(
+    "If you know the noise",
     click.option(
-        "--max-reduction",
-        metavar="DB",
-        help="Cut no bin by more than this. 0 changes nothing, and inf sets no limit.",
+        "--noise-region",
+        multiple=True,
+        metavar="START-END",
+        help="Seconds of each input that hold only noise. Repeatable.",
     ),
-    _choice(
-        "--channels", CHANNEL_MODES, "Audio channels are linked by default: they share a gain."
-    ),
-    _choice("--kind", KINDS, "Default: audio for recordings at 4 to 768 kHz, otherwise series."),
-    signal_options,
-    _switch("uncertainty", "Add NAME_sd columns to a table: the posterior standard deviation."),
+    _file("--noise-file", "A recording of the noise alone."),
+    _file("--noise-profile", "A profile saved by 'bayesden inspect --save-profile'."),
+    click.option("--noise-var", metavar="V", help="White noise of this variance; audio is ±1."),
 )
 
-_output_options = together(
-    _choice("--format", FORMATS, f"Default: by extension. One of {', '.join(FORMATS)}.", "NAME"),
+_prior_options = section(
+    "If you know the signal",
+    _file("--reference", "Energies from a clean example."),
+    _file("--prior-file", "Energies from the columns frequency_hz and signal_energy."),
+    click.option(
+        "--signal-power", metavar="P", help="Scale the bands so that the mean square is P."
+    ),
+    click.option(
+        "--mean",
+        metavar="VALUE",
+        help="The prior mean. Default: the signal's own offset, unless the bands leave out 0 Hz.",
+    ),
+    _switch("exact", "One circular DFT of the whole signal, in place of a stream."),
+    _choice("--kind", KINDS, "Default: found from the rate and the content."),
+)
+
+_audio_options = section(
+    "Audio and video",
+    _switch("live", "Answer within 64 ms, for a microphone."),
+    sound_options,
+    _choice("--channels", CHANNEL_MODES, "Default: they share a gain where they share a sound."),
     _choice(
         "--sample-format",
         SAMPLE_FORMATS,
@@ -120,21 +129,32 @@ _output_options = together(
     click.option(
         "--bitrate", metavar="KBPS", help="Of a lossy output, like 192k. Default: the input's."
     ),
-    _file("--report", "The whole gain report, .csv or .json. Default: OUTPUT.gains.csv."),
-    click.option("--no-report", is_flag=True, help="Write no gain report."),
+)
+
+_table_options = section(
+    "Tables",
+    _switch("uncertainty", "Add NAME_sd columns: the posterior standard deviation."),
+    column_options,
+)
+
+_output_options = section(
+    "Outputs and recipes",
+    _choice(
+        "--format",
+        FORMATS,
+        "Such as wav, flac, mp3, m4a, raw or csv. Default: by extension.",
+        "NAME",
+    ),
     _file("--residual", "Also write what was removed."),
     plot_option,
+    _file("--report", "The whole gain report, .csv or .json. Default: OUTPUT.gains.csv."),
+    click.option("--no-report", is_flag=True, help="Write no gain report."),
     _file("--recipe", "Take settings from a TOML recipe. Flags beat it."),
     _file("--save-recipe", "Save every setting, with the files' hashes."),
 )
 
-_batch_options = together(
-    click.option(
-        "--out-dir",
-        type=click.Path(readable=False),
-        metavar="DIR",
-        help="Clean several files or folders into DIR, keeping names and subfolders.",
-    ),
+_batch_options = section(
+    "Batches",
     click.option(
         "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Cores to use. Default: all."
     ),
@@ -144,11 +164,14 @@ _batch_options = together(
     click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster (extra 'cluster')."),
 )
 
+# Inputs that an error repeats in the command that it suggests.
+_MOST_SHOWN = 3
 _EXTRAS = ("report", "no_report", "residual", "plot", "save_recipe")
 _PLACES = ("output", "out_dir", "summary", "skip_existing", "force")
 
 
 @click.command(
+    cls=SectionedCommand,
     short_help="Clean one signal, or many.",
     epilog=examples(
         "# No settings: learn the signal and the noise",
@@ -166,11 +189,8 @@ _PLACES = ("output", "out_dir", "summary", "skip_existing", "force")
     ),
 )
 @click.argument("inputs", nargs=-1, type=FILE, metavar="[INPUT]...")
-@_file("-o", "The clean signal. Default: standard output.", "--output")
-@together(_prior_options, _noise_options, _repair_options, _processing_options)
-@together(_output_options, _batch_options)
-@force_option
-@quiet_option
+@together(_common_options, _repair_options, _noise_options, _prior_options)
+@together(_audio_options, _table_options, _output_options, _batch_options)
 def denoise(
     inputs: tuple[str, ...],
     recipe: str | None,
@@ -235,9 +255,29 @@ def _check_inputs(inputs: tuple[str, ...], output: str | None, out_dir: str | No
             raise UsageError("-o and --out-dir both say where to write", "keep one")
         if not inputs or not out_dir:
             raise UsageError("--out-dir needs a name, and files or folders to clean")
-    elif len(inputs) > 1:
-        raise UsageError(
-            f"there are {len(inputs)} inputs", "give --out-dir DIR, or -o before an output's name"
-        )
-    elif inputs and os.path.isdir(inputs[0]):
-        raise UsageError("is a folder", "give --out-dir DIR", inputs[0])
+    elif len(inputs) > 1 or any(map(_is_folder, (*inputs, output or ""))):
+        raise _misplaced(inputs, output)
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) or path.endswith(os.sep)
+
+
+def _misplaced(inputs: tuple[str, ...], output: str | None) -> UsageError:
+    """With the command that was most likely meant."""
+    if output is None and len(inputs) == 2 and not any(map(_is_folder, inputs)):
+        problem, words = "an output's name needs -o", [inputs[0], "-o", inputs[1]]
+        if os.path.exists(inputs[1]):
+            problem = "there are 2 inputs: give --out-dir DIR to clean both; " + problem
+        return UsageError(problem, f"run: bayesden denoise {shlex.join(words)}")
+    if output is None and len(inputs) == 2 and not os.path.isfile(inputs[1]):
+        inputs, output = inputs[:1], inputs[1]
+    folders = [path for path in (*inputs, output or "") if _is_folder(path)]
+    problem = f"{folders[0]} is a folder" if folders else f"there are {len(inputs)} inputs"
+    named = shlex.join(inputs[:_MOST_SHOWN] or ["INPUT"]) + " ..." * (len(inputs) > _MOST_SHOWN)
+    folder = (
+        output
+        if output and (os.path.isdir(output) or not os.path.splitext(output)[1])
+        else "cleaned"
+    )
+    return UsageError(problem, f"run: bayesden denoise {named} --out-dir {shlex.quote(folder)}")

@@ -30,6 +30,37 @@ def together(*options: Option) -> Option:
     return decorate
 
 
+class SectionedCommand(click.Command):
+    """Lists its options under the titles that `section` gave them."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, records in help_sections(ctx).items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+def section(title: str, *options: Option) -> Option:
+    """Several options under a title in the help."""
+
+    def decorate(command: Any) -> Command:
+        earlier = len(getattr(command, "__click_params__", ()))
+        for added in together(*options)(command).__dict__["__click_params__"][earlier:]:
+            added.section = title
+        return command
+
+    return decorate
+
+
+def help_sections(context: click.Context) -> dict[str, list[tuple[str, str]]]:
+    """Each title with its options' help. An option with no title goes under the first."""
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for option in context.command.get_params(context):
+        if isinstance(option, click.Option) and (record := option.get_help_record(context)):
+            title = getattr(option, "section", next(iter(sections), "Options"))
+            sections.setdefault(title, []).append(record)
+    return sections
+
+
 def table_options(command: Command) -> Command:
     return together(
         click.option("--delimiter", metavar="CHAR", help="A table's separator, if ambiguous."),
@@ -48,8 +79,8 @@ def table_options(command: Command) -> Command:
     )(command)
 
 
-def signal_options(command: Command) -> Command:
-    """How a file becomes signals."""
+def column_options(command: Command) -> Command:
+    """How a table becomes signals."""
     return together(
         click.option(
             "--columns",
@@ -76,6 +107,11 @@ def signal_options(command: Command) -> Command:
             "failing that, frequencies are cycles per sample.",
         ),
         table_options,
+    )(command)
+
+
+def sound_options(command: Command) -> Command:
+    return together(
         click.option(
             "--raw",
             metavar="FORMAT:RATE:CHANNELS",
@@ -85,6 +121,9 @@ def signal_options(command: Command) -> Command:
             "--track", metavar="N", help="A video's audio track, from 1. Default: all of them."
         ),
     )(command)
+
+
+signal_options = together(column_options, sound_options)
 
 
 def examples(*lines: str) -> str:

@@ -199,9 +199,9 @@ def test_a_noise_recording_carries_over_in_hertz(command, rng):
         ("in.wav --noise-region 0.3-9", 1, "past the end"),
         ("in.wav --noise-region 0-0.0001", 1, "samples long"),
         ("in.wav --noise-var 1 --noise-region 0-0.1", 2, "--noise-region"),
-        ("in.wav --band 0-900 --prior adaptive", 2, "--prior"),
+        ("in.wav --band 0-900:3dB --prior adaptive", 2, "--prior"),
         ("in.wav --prior adaptive --exact", 2, "--exact"),
-        ("in.wav --prior speech --noise-var 1", 2, "--noise-var"),
+        ("in.wav --band 0-900 --prior stationary", 2, "--prior"),
         ("in.wav --noise-file slow.wav", 1, "8000 Hz, and does not cover this input's 16000 Hz"),
         ("in.wav --noise-profile slow.wav", 1, "--noise-file"),
         ("in.wav --prior-file negative.csv", 1, "-2"),
@@ -252,3 +252,22 @@ def test_a_file_is_replaced_only_with_force(command, existing):
     assert Path(existing).read_text() == "mine"
     assert command("denoise in.wav -o out.wav -f").status == 0
     assert Path(existing).stat().st_size > 1000
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("in/a.wav 'b c.wav'", "in/a.wav -o 'b c.wav'"),
+        ("in/a.wav -o done", "in/a.wav --out-dir done"),
+        ("in/a.wav -o new/", "in/a.wav --out-dir new/"),
+        ("in -o new", "in --out-dir new"),
+        ("in new", "in --out-dir new"),
+        ("in", "in --out-dir cleaned"),
+    ],
+)
+def test_a_misplaced_output_gets_the_command_that_was_meant(command, typed, meant):
+    write_clip("in/a.wav")
+    Path("done").mkdir()
+    ran = command(f"denoise {typed}")
+    assert (ran.status, ran.err.rpartition("run: bayesden ")[2]) == (2, f"denoise {meant}\n")
+    assert command(f"denoise {meant}").status == 0
