@@ -7,18 +7,20 @@ if TYPE_CHECKING:
     from bayesden.api import denoise
     from bayesden.errors import BayesdenError
     from bayesden.gaussian.eigenbasis import shrink
+    from bayesden.live import Live
     from bayesden.regression.fitting import fit
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that the command line starts without numpy.
 _PUBLIC = {
     "BayesdenError": "bayesden.errors",
+    "Live": "bayesden.live",
     "denoise": "bayesden.api",
     "fit": "bayesden.regression.fitting",
     "shrink": "bayesden.gaussian.eigenbasis",
 }
-__all__ = ["BayesdenError", "denoise", "fit", "shrink"]
+__all__ = ["BayesdenError", "Live", "denoise", "fit", "shrink"]
 
 
 def __getattr__(name: str) -> object:

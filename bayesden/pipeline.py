@@ -1,7 +1,10 @@
-"""The denoiser as a list of stages: hum, noise, prior, shrinkage."""
+"""A recipe and a signal to a list of stages: repairs, noise, prior, shrinkage.
+
+Whether a signal is audio or a series decides the method here, and nowhere below.
+"""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,15 +12,60 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block
-from bayesden.dsp.bins import mean_square
+from bayesden.dsp.bins import fast_length, mean_square
 from bayesden.dsp.signal import LINKED_NAME, Signal
-from bayesden.dsp.stream import Stream, joined
-from bayesden.errors import UsageError
-from bayesden.estimators.noise_source import given_noise, reads_far_ahead
+from bayesden.dsp.stream import Buffer, Stream, drained, joined
+from bayesden.errors import BayesdenError, UsageError
+from bayesden.estimators.blind_noise import BlindNoise, audio_noise, series_noise
 from bayesden.estimators.task import Outcome, Shrinking, Task
+from bayesden.noise.given import Resolution
+from bayesden.noise.sources import given_noise, reads_far_ahead
 from bayesden.profile import Profile
-from bayesden.recipe import Recipe
+from bayesden.recipe import TRAINED_PRIORS, Recipe
 from bayesden.repair.chain import repaired
+
+# 64 channels at 384 kHz. Stages hold seconds of audio, and their tables grow with the rate.
+MAX_SAMPLES_A_SECOND = 25_000_000
+# Energies are squares, which must stay within float64.
+MAX_VALUE = 1e150
+
+# Long enough to show an offset, short enough that a pipe's output starts soon.
+_AUDIO_HEAD_SECONDS, _LONGEST_AUDIO_HEAD, _SERIES_HEAD = 4, 1 << 19, 1 << 21
+# Short enough to fit between words, long enough to part the harmonics of a hum.
+_AUDIO_FRAME_SECONDS, _SERIES_FRAME, _SERIES_NOISE_FRAME = 0.064, 1024, 256
+_LONGEST_NOISE_FRAME = 1 << 16
+
+
+class Method(NamedTuple):
+    """What a signal's kind settles."""
+
+    # Samples at the start that show the offset, and samples in a frame for plain measurements.
+    head: int
+    frame: int
+    # How finely the prior needs to know the noise, and how that is found where none is given.
+    resolution: Resolution
+    blind_noise: Callable[[Task], BlindNoise]
+
+    @classmethod
+    def of(cls, signal: Signal, recipe: Recipe) -> "Method":
+        rate = signal.stream.rate
+        # Four bins across the narrowest band.
+        needs = [4 * rate / (b.high - b.low) for b in recipe.band if b.high and b.high > b.low]
+
+        def smooth(length: float) -> Resolution:
+            finest = fast_length(min(max([length, *needs]), _LONGEST_NOISE_FRAME))
+            return Resolution(finest, in_frames=False)
+
+        if not signal.is_audio:
+            return cls(_SERIES_HEAD, _SERIES_FRAME, smooth(_SERIES_NOISE_FRAME), series_noise)
+        head = min(max(round(_AUDIO_HEAD_SECONDS * rate), 1), _LONGEST_AUDIO_HEAD)
+        resolution = smooth(_AUDIO_FRAME_SECONDS * rate)
+        if recipe.learned_prior in TRAINED_PRIORS:
+            from bayesden.priors.trained.prior import frames_at
+
+            resolution = Resolution(frames_at(rate).length, in_frames=True)
+        resolution = resolution._replace(skips_silence=True)
+        return cls(head, fast_length(_AUDIO_FRAME_SECONDS * rate), resolution, audio_noise)
 
 
 class Sides(NamedTuple):
@@ -43,17 +91,21 @@ class Denoising:
     outcome: Outcome
 
     def __init__(self, signal: Signal, recipe: Recipe, sides: Sides, threads: int = 1) -> None:
-        self.signal, self.recipe = signal, recipe
-        self.linked = recipe.channels == "linked" if recipe.channels else signal.is_audio
-        self._sides, self._threads = sides, threads
+        check_size(signal)
+        for option in [] if signal.is_audio else recipe.audio_options:
+            raise UsageError(f"{option} is for audio, and this is a series", "leave it out")
+        self.signal, self.recipe, self._sides, self._threads = signal, recipe, sides, threads
+        self._method = Method.of(signal, recipe)
+        self._is_trained = signal.is_audio and recipe.learned_prior in TRAINED_PRIORS
+        # None leaves it to the prior, which links channels where they share their sound.
+        usual = None if self._is_trained else signal.is_audio
+        self._linked = recipe.channels == "linked" if recipe.channels else usual
         self.frames = 0
-        if recipe.prior == "speech" and not signal.is_audio:
-            raise UsageError("--prior speech is for audio, and this is a series", "leave it out")
 
     @property
     def group_names(self) -> tuple[str, ...]:
         """One for each row of the gains."""
-        is_shared = self.linked and len(self.outcome.gains.gain) == 1
+        is_shared = self._linked is not False and len(self.outcome.gains.gain) == 1
         return (LINKED_NAME,) if is_shared else self.signal.names
 
     @property
@@ -71,25 +123,23 @@ class Denoising:
     def pairs(self, with_input: bool = True) -> Iterator[tuple[Block, Block]]:
         """Blocks of the input, each with the same frames of the output."""
         untouched, stream = self.recipe.gain_floor == 1, self.signal.stream
-        echo = _Echo(stream) if with_input or untouched else None
         missing = np.isnan(stream.whole()) if stream.gaps and not self.recipe.fill_gaps else None
-        with closing(self._stages(echo.stream if echo else stream)) as shrinking:
-            while True:
-                try:
-                    clean = next(shrinking)
-                except StopIteration as finished:
-                    self.outcome = finished.value
-                    return
+        stream, again = _echoed(stream) if with_input or untouched else (stream, None)
+        with closing(self._finished(stream)) as blocks:
+            for clean in blocks:
+                start, self.frames = self.frames, self.frames + clean.shape[1]
                 if missing is not None:
-                    clean = np.where(missing[:, self.frames :][:, : clean.shape[1]], np.nan, clean)
-                self.frames += clean.shape[1]
-                original = echo.take(clean.shape[1]) if echo else clean
+                    clean = np.where(missing[:, start : self.frames], np.nan, clean)
+                original = clean
+                if again:
+                    again.fill(self.frames)
+                    original = joined(again.parts(start, self.frames))
+                    again.drop(self.frames)
                 # Gains of 1 are still rounded on the way through a transform.
                 yield original, original if untouched else clean
 
-    def _stages(self, stream: Stream) -> Shrinking:
-        recipe = self.recipe
-        notes = []
+    def _finished(self, stream: Stream) -> Shrinking:
+        recipe, method, notes = self.recipe, self._method, []
         if recipe.despike:
             from bayesden.repair.spikes import find_spikes
 
@@ -97,94 +147,88 @@ class Denoising:
             spikes = find_spikes(samples, self._threads)
             stream = Stream.of_array(np.where(spikes, np.nan, samples), stream.rate)
             notes.append(f"spikes: {np.count_nonzero(spikes):,} replaced")
-        wanted = Recipe() if recipe.gain_floor == 1 else recipe
+        wanted = Recipe(live=recipe.live) if recipe.gain_floor == 1 else recipe
         repairs = repaired(replace(self.signal, stream=stream), wanted, self._threads)
         stream = repairs.stream
-
         if recipe.exact:
             from bayesden.estimators.filter import whole_for_exact
 
             stream = whole_for_exact(stream)
         signal = replace(self.signal, stream=stream)
-        noise, stream = given_noise(signal, recipe, self._sides.noise, self.linked)
+        noise, stream = given_noise(
+            signal, recipe, self._sides.noise, method.resolution, self._linked
+        )
         task = Task(
             stream,
             noise,
             recipe.mean,
             recipe.gain_floor,
-            self.linked,
+            self._linked is not False,
             recipe.uncertainty,
             self._threads,
+            method.head,
         )
         outcome = yield from self._shrink(task)
-        if not self.linked:
-            outcome = replace(outcome, gains=outcome.gains.for_each(stream.channels))
-        outcome.notes.extend([*notes, *repairs.notes()])
-        return outcome
+        gains = outcome.gains.for_each(stream.channels) if self._linked is False else outcome.gains
+        notes, delay = [*outcome.notes, *notes, *repairs.notes()], outcome.delay + repairs.delay
+        if recipe.live or not stream.replayable:
+            notes.append(f"delay: at most {delay:.3g} s behind the input")
+        self.outcome = replace(outcome, gains=gains, notes=notes, delay=delay)
+        return self.outcome
 
     def _shrink(self, task: Task) -> Shrinking:
         # Each is imported when chosen: on a short clip, imports are most of the time.
-        match self.recipe.learned_prior:
-            case None:
-                from bayesden.estimators.stated import shrink_stated
+        recipe, signal = self.recipe, self.signal
+        if self._is_trained:
+            from bayesden.estimators.trained import shrink_trained
 
-                prior = self._sides.prior
-                curve = prior.for_signal(self.signal, self.linked) if prior else None
-                return shrink_stated(task, self.signal, self.recipe, curve)
-            case "stationary":
-                from bayesden.estimators.stationary import shrink_stationary
+            return shrink_trained(task, recipe, self._linked)
+        if recipe.learned_prior == "stationary":
+            from bayesden.estimators import stationary
 
-                return shrink_stationary(task, self.recipe.exact, self.signal.is_audio)
-            case "speech":
-                from bayesden.estimators.framewise import shrink_framewise
-                from bayesden.priors.speech.prior import SpeechPrior
+            learn = stationary.learn_audio if signal.is_audio else stationary.learn_series
+            return stationary.shrink_stationary(task, learn, recipe.exact)
+        if recipe.learned_prior:
+            from bayesden.estimators.series.columns import shrink_series
 
-                return shrink_framewise(task, SpeechPrior(task.stream.rate))
-            case _ if self.signal.is_audio:
-                from bayesden.estimators.framewise import shrink_framewise
-                from bayesden.priors.adaptive import AdaptivePrior
+            return shrink_series(task)
+        from bayesden.estimators.stated import shrink_stated
 
-                return shrink_framewise(task, AdaptivePrior.at_rate(task.stream.rate))
-            case _:
-                from bayesden.estimators.series.columns import shrink_series
+        curve = self._sides.prior and self._sides.prior.for_signal(signal, task.linked)
+        return shrink_stated(task, recipe, curve, signal.frequency_unit, self._method.frame)
 
-                return shrink_series(task)
+
+def check_size(signal: Signal) -> None:
+    stream = signal.stream
+    if signal.is_audio and stream.rate * stream.channels > MAX_SAMPLES_A_SECOND:
+        raise BayesdenError(
+            f"{stream.channels:,} channels at {stream.rate:g} Hz are more than the "
+            f"{MAX_SAMPLES_A_SECOND:,} samples a second that audio may have",
+            "split the channels",
+        )
+    if not signal.is_audio and stream.dtype == float and stream.replayable:
+        for block in stream.blocks():
+            if (peak := np.fmax.reduce(np.abs(block), axis=None, initial=0)) > MAX_VALUE:
+                problem = f"the value {peak:.3g} is too large to square"
+                raise BayesdenError(problem, f"change the unit, to stay within {MAX_VALUE:g}")
 
 
 def needs_second_pass(recipe: Recipe, stream: Stream) -> bool:
-    if recipe.exact:
+    if recipe.exact or recipe.live:
         return False
-    if reads_far_ahead(recipe, stream):
-        return True
-    if recipe.learned_prior:
-        return recipe.learned_prior == "stationary"
-    from bayesden.estimators.stated import surveys_whole_signal
-
-    return surveys_whole_signal(recipe)
+    return reads_far_ahead(recipe, stream) or recipe.measures_whole_signal
 
 
-class _Echo:
-    """The input again, in step with the output. Whoever reads the input reads `stream`."""
+def _echoed(source: Stream) -> tuple[Stream, Buffer]:
+    """The stream for the stages to read, and the input again, to be read in step with them."""
+    if source.replayable:
+        return source, Buffer(source.blocks())
+    waiting: deque[Block] = deque()
 
-    def __init__(self, source: Stream) -> None:
-        self._waiting: deque[Block] = deque()
-        self._again = source.blocks() if source.replayable else None
+    def recorded() -> Iterator[Block]:
+        for block in source.blocks():
+            waiting.append(block)
+            yield block
 
-        def recorded() -> Iterator[Block]:
-            for block in source.blocks():
-                self._waiting.append(block)
-                yield block
-
-        self.stream = source if source.replayable else replace(source, blocks=recorded)
-
-    def take(self, frames: int) -> Block:
-        parts = []
-        while frames:
-            block = (
-                self._waiting.popleft() if self._waiting or not self._again else next(self._again)
-            )
-            if block.shape[1] > frames:
-                self._waiting.appendleft(block[:, frames:])
-            parts.append(block[:, :frames])
-            frames -= parts[-1].shape[1]
-        return joined(parts)
+    # The output never runs ahead of the input, so this never finds the queue empty.
+    return replace(source, blocks=recorded), Buffer(drained(waiting))

@@ -29,7 +29,8 @@ class Profile(NamedTuple):
             return True
         return signal.stream.rate <= self.rate * (1 + SAME_RATE)
 
-    def for_signal(self, signal: Signal, linked: bool) -> Spectrum:
+    def for_signal(self, signal: Signal, linked: bool | None) -> Spectrum:
+        """One group if `linked`, else one a channel; with None, one a channel if they match."""
         frequencies, energies = self.spectrum.frequencies, self._groups_for(signal, linked)
         if self.rate is None:
             return Spectrum(frequencies, energies)
@@ -39,12 +40,14 @@ class Profile(NamedTuple):
             return Spectrum(frequencies, energies * ratio)
         return Spectrum(frequencies * ratio, energies)
 
-    def _groups_for(self, signal: Signal, linked: bool) -> Floats:
+    def _groups_for(self, signal: Signal, linked: bool | None) -> Floats:
         energies, channels = self.spectrum.energies, signal.stream.channels
         folded = [name.casefold() for name in self.names]
         if all(name.casefold() in folded for name in signal.names):
             energies = energies[[folded.index(name.casefold()) for name in signal.names]]
         elif not linked and len(energies) > 1 and not self._matches_by_position(signal):
+            if linked is None:
+                return self._groups_for(signal, linked=True)
             raise BayesdenError(
                 f"its channels ({', '.join(self.names)}) "
                 f"do not match the input's ({', '.join(signal.names)})",

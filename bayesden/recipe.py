@@ -13,12 +13,14 @@ from bayesden.errors import UsageError, flag
 from bayesden.notation import Band, Region, frequency, number, plain
 
 PRIORS = ("adaptive", "stationary", "speech")
+TRAINED_PRIORS = ("adaptive", "speech")
 CHANNEL_MODES = ("linked", "independent")
 KINDS = ("audio", "series")
 
 PRIOR_SOURCES = ("band", "prior_file", "reference", "prior")
 NOISE_SOURCES = ("noise_var", "noise_region", "noise_file", "noise_profile")
 SIDE_FILES = ("prior_file", "reference", "noise_file", "noise_profile")
+_TOO_LATE_FOR_LIVE = ("exact", "noise_region", "hum", "declick", "declip", "despike")
 
 # So many that every edge still fits in a thinned report.
 MAX_BANDS = 500
@@ -191,6 +193,9 @@ class Recipe:
 
     @property
     def prior_source(self) -> str:
+        # Live, there is no whole signal to learn a band's energy from, so the network does it.
+        if self.prior or (self.live and self.learns_bands):
+            return "prior"
         return next(iter(self._given(PRIOR_SOURCES)), "prior")
 
     @property
@@ -203,6 +208,28 @@ class Recipe:
         if self.prior_source != "prior":
             return None
         return self.prior or ("stationary" if self.exact else "adaptive")
+
+    @property
+    def learns_bands(self) -> bool:
+        return self.signal_power is None and any(band.is_learned for band in self.band)
+
+    @property
+    def measures_whole_signal(self) -> bool:
+        """Whether any gain depends on all of it. Bands in dB fix theirs whatever the noise is."""
+        if self.learned_prior:
+            return self.learned_prior == "stationary"
+        relative = bool(self.band) and all(band.decibels is not None for band in self.band)
+        return self.learns_bands or not (self.noise_source or relative)
+
+    @property
+    def audio_options(self) -> list[str]:
+        """Those given that a series cannot have."""
+        given = {
+            "--live": self.live,
+            "--prior speech": self.prior == "speech",
+            "--prior with --band": self.prior and self.band,
+        }
+        return [option for option, is_given in given.items() if is_given]
 
     @property
     def side_files(self) -> dict[str, str]:
@@ -218,7 +245,7 @@ class Recipe:
     def __post_init__(self) -> None:
         for what, sources in (("signal prior", PRIOR_SOURCES), ("noise", NOISE_SOURCES)):
             given = self._given(sources)
-            if len(given) > 1:
+            if len(given) > 1 and not (given == ["band", "prior"] and self.prior in TRAINED_PRIORS):
                 both = " and ".join(map(flag, given))
                 raise UsageError(f"{both} each give the {what}", "keep one of them")
         if self.exact and self.prior not in (None, "stationary"):
@@ -226,15 +253,31 @@ class Recipe:
                 f"--exact has one gain a bin, but --prior {self.prior} changes in time",
                 "drop one of them, or use --prior stationary",
             )
-        if self.prior == "speech" and self.noise_source:
-            raise UsageError(
-                f"--prior speech finds the noise itself and takes no {flag(self.noise_source)}",
-                "drop it, or use --prior adaptive",
-            )
         self._check_bands()
         self._check_signal_power()
+        if self.live:
+            self._check_live()
+
+    def _check_live(self) -> None:
+        for name in _TOO_LATE_FOR_LIVE:
+            if getattr(self, name):
+                remedy = "use --noise-file" if name == "noise_region" else "drop one of them"
+                raise UsageError(f"{flag(name)} looks too far ahead for --live", remedy)
+        if self.learned_prior == "stationary":
+            raise UsageError("--prior stationary needs the whole signal", "drop it, or --live")
+        if self.measures_whole_signal:
+            raise UsageError(
+                f"with --live, {flag(self.prior_source)} cannot measure the noise first",
+                "give --noise-var, --noise-file or --noise-profile, or bands in dB",
+            )
 
     def _check_bands(self) -> None:
+        is_stated = self.signal_power is not None or not all(b.is_learned for b in self.band)
+        if self.band and self.learned_prior and is_stated:
+            raise UsageError(
+                f"--prior {self.learned_prior} learns the energy in every band",
+                "give the bands no energies, or give one to each and no --prior",
+            )
         if len(self.band) > MAX_BANDS:
             raise UsageError(
                 f"there are {len(self.band)} bands", f"give at most {MAX_BANDS}, or a --prior-file"

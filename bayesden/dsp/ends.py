@@ -4,14 +4,10 @@ Zeros would pull the ends toward zero, and a mirror bends every slope. So the si
 a straight line, plus a linear prediction of what the line leaves.
 """
 
-from collections import deque
-from collections.abc import Iterator
-
 import numpy as np
 
 from bayesden.arrays import Block, Floats
 from bayesden.dsp.bins import fast_length
-from bayesden.dsp.stream import Stream
 from bayesden.gaussian.autoregression import prediction_filter
 
 # Enough poles for a dozen tones, or the formants and slope of a voice.
@@ -22,26 +18,14 @@ _FEWEST_FITTED, _MOST_FITTED = 256, 1 << 16
 _WRAP_DAMPING = 1e-8
 
 
-def continued(stream: Stream, margin: int) -> Iterator[Block]:
-    """The stream's blocks, with `margin` more frames before and after."""
-    fitted = min(max(2 * margin, _FEWEST_FITTED), _MOST_FITTED)
-    head, stream = stream.peek(fitted)
-    yield continuation(head[:, ::-1], margin)[:, ::-1]
-    del head
-    recent: deque[Block] = deque()
-    held = 0
-    for block in stream.blocks():
-        yield block
-        recent.append(block)
-        held += block.shape[1]
-        while held - recent[0].shape[1] >= fitted:
-            held -= recent.popleft().shape[1]
-    tail = np.concatenate([block[:, -fitted:] for block in recent], axis=1)
-    yield continuation(tail[:, -fitted:], margin)
+def fitted_frames(frames: int) -> int:
+    """How many frames a continuation of this length is fitted to, where the signal has them."""
+    return min(max(2 * frames, _FEWEST_FITTED), _MOST_FITTED)
 
 
 def continuation(past: Block, frames: int) -> Block:
     """The `frames` frames that follow `past`. It looks no further ahead than it can see back."""
+    past = past[:, -fitted_frames(frames) :]
     known = past.shape[1]
     horizon = min(frames, known)
     time = np.arange(known + horizon) - (known - 1) / 2

@@ -1,6 +1,6 @@
-"""The short-time DFT of a stream: analysis, a callback on the spectra, and synthesis."""
+"""The short-time DFT: analysis and synthesis."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,27 +9,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from bayesden.arrays import Block, Complexes, Floats
 from bayesden.dsp.bins import bin_frequencies, fast_length
-from bayesden.dsp.stream import segments
 
 # Below this a frame has too few bins to tell anything apart, whatever the rate.
 SHORTEST_FRAME = 16
-_UFUNC_BUFFER = 512
 # Windowed frames are twice the size of their samples, so only this much is held at once.
 _FRAMED_BYTES = 2 << 20
-
-
-class Excerpt(NamedTuple):
-    """A stretch of a stream that can be filtered on its own.
-
-    `samples` runs past the stretch on both sides, with zeros beyond the stream's ends. Of its
-    frames, those in `own` make up the stretch and the others are context.
-    """
-
-    samples: Block
-    own: slice
-    # Where the stretch lies in the stream, in samples.
-    start: int
-    length: int
 
 
 class Frames(NamedTuple):
@@ -68,38 +52,6 @@ class Frames(NamedTuple):
 
     def _windows(self, scale: Floats | float, dtype: np.dtype[Any]) -> Floats:
         return _unit_window(self.length, dtype) * np.asarray(scale, dtype).reshape(-1, 1, 1)
-
-    def excerpts(self, blocks: Iterable[Block], hops: int, context: int = 0) -> Iterator[Excerpt]:
-        """Stretches of `hops` hops, with up to `context` frames more on each side.
-
-        They depend only on the samples, never on where the blocks end.
-        """
-        step, margin = hops * self.hop, (context + 1) * self.hop
-        for index, piece in enumerate(segments(_padded(blocks, margin), step, 2 * margin)):
-            start = index * step
-            length = piece.shape[1] - 2 * margin
-            own = -(-length // self.hop) + 1
-            before = min(context, start // self.hop)
-            samples = piece[:, (context - before) * self.hop :]
-            if length < step:
-                samples = samples[:, : (before + own + 1) * self.hop]
-                missing = -samples.shape[1] % self.hop
-                if missing:
-                    samples = np.hstack([samples, np.zeros((len(piece), missing), piece.dtype)])
-            yield Excerpt(samples, slice(before, before + own), start, length)
-
-    def filter(
-        self,
-        excerpt: Excerpt,
-        change: Callable[[Complexes], Complexes],
-        scale: Floats | float = 1.0,
-    ) -> Block:
-        """The excerpt's stretch, after `change` has turned all its spectra into its own ones."""
-        with np.errstate():
-            # Until this block ends. With a larger buffer numpy copies short rows to join them.
-            np.setbufsize(_UFUNC_BUFFER)
-            spectra = change(self.analyse(excerpt.samples, scale))
-            return self.synthesise(spectra, scale)[:, : excerpt.length]
 
 
 def frame_spectra(samples: Block, windows: Floats) -> Complexes:
@@ -141,14 +93,3 @@ def unit_scale(samples: Block, linked: bool) -> Floats:
 @cache
 def _unit_window(length: int, dtype: np.dtype[Any]) -> Floats:
     return (np.sqrt(2) * sine_window(length)).astype(dtype)
-
-
-def _padded(blocks: Iterable[Block], margin: int) -> Iterator[Block]:
-    zeros = None
-    for block in blocks:
-        if zeros is None:
-            zeros = np.zeros((len(block), margin), block.dtype)
-            yield zeros
-        yield block
-    if zeros is not None:
-        yield zeros

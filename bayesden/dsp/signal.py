@@ -13,11 +13,6 @@ from bayesden.errors import BayesdenError
 LOWEST_AUDIO_RATE, HIGHEST_AUDIO_RATE = 4000, 768_000
 LINKED_NAME = "all"
 
-# Long enough to show an offset, short enough that a pipe's output starts soon.
-_AUDIO_LOOK_AHEAD_SECONDS = 5
-_AUDIO_LOOK_AHEAD_FRAMES = 1 << 19
-_SERIES_LOOK_AHEAD_FRAMES = 1 << 21
-
 
 @dataclass(frozen=True)
 class Signal:
@@ -36,12 +31,6 @@ class Signal:
     @property
     def frequency_unit(self) -> str:
         return "Hz" if self.timed else "cycles per sample"
-
-
-def look_ahead(stream: Stream, is_audio: bool) -> tuple[Block, Stream]:
-    """The stream's start, which is the same for a file and a pipe, and the unread stream."""
-    frames = min(round(_AUDIO_LOOK_AHEAD_SECONDS * stream.rate), _AUDIO_LOOK_AHEAD_FRAMES)
-    return stream.peek(max(1, frames) if is_audio else _SERIES_LOOK_AHEAD_FRAMES)
 
 
 def offset_of(samples: Block) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from bayesden.arrays import Block
 from bayesden.dsp.parallel import ordered_map
-from bayesden.dsp.stream import Buffer, Stream
+from bayesden.dsp.stream import Buffer, Stream, joined
 
 Tally = TypeVar("Tally", covariant=True)
 
@@ -52,33 +52,41 @@ class Stage(Protocol[Tally]):
         """The piece's own samples, and a record of what was done to them. Threads share it."""
 
 
-def pieces(stream: Stream, reach: Reach, grid: int, seconds: float) -> Iterator[Piece]:
-    """Cut at fixed places, whatever the stream's blocks, and each as soon as it has arrived."""
-    past = ceil(round(reach.past * stream.rate) / grid) * grid
-    future = round(reach.future * stream.rate)
-    step = max(1, round(seconds * stream.rate / grid)) * grid
-    buffer, position = Buffer(stream), 0
-    while buffer.fill(position + step + future) > position:
-        start = max(0, position - past)
-        samples = buffer.read(start, position + step + future)
-        own = slice(position - start, min(position - start + step, samples.shape[1]))
-        position += step
-        buffer.drop(position - past)
-        yield Piece(samples, own, start)
+def delay_of(stage: Stage[object]) -> float:
+    """The most, in seconds of signal, by which its output lags its input."""
+    return stage.piece_seconds + stage.reach.future
 
 
 def run(
     stage: Stage[Tally], stream: Stream, threads: int = 1, piece_seconds: float | None = None
 ) -> Iterator[tuple[Block, Tally]]:
-    """What the stage makes of each piece, in order."""
-    seconds = piece_seconds or stage.piece_seconds
+    """What the stage makes of each piece, in order.
+
+    Pieces are cut at fixed places, whatever the stream's blocks, each as soon as it has arrived.
+    """
+    grid, rate = stage.grid, stream.rate
+    past = ceil(round(stage.reach.past * rate) / grid) * grid
+    future = round(stage.reach.future * rate)
+    step = max(1, round((piece_seconds or stage.piece_seconds) * rate / grid)) * grid
+
+    def cuts() -> Iterator[tuple[list[Block], slice, int]]:
+        buffer, position = Buffer(stream.blocks()), 0
+        while (end := buffer.fill(position + step + future)) > position:
+            start = max(0, position - past)
+            parts = buffer.parts(start, position + step + future)
+            own = slice(position - start, min(position + step, end) - start)
+            position += step
+            buffer.drop(position - past)
+            yield parts, own, start
+
     return ordered_map(
-        stage.process,
-        pieces(stream, stage.reach, stage.grid, seconds),
+        # Joined by the worker, which spares the one reader a copy.
+        lambda cut: stage.process(Piece(joined(cut[0]), *cut[1:])),
+        cuts(),
         threads,
         spare=_SPARE_PIECES,
-        piece_bytes=ceil((seconds + sum(stage.reach)) * stream.rate * stream.frame_bytes),
-        live=not stream.replayable,
+        piece_bytes=(past + step + future) * stream.frame_bytes,
+        from_pipe=not stream.replayable,
     )
 
 

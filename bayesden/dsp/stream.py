@@ -72,8 +72,8 @@ class Stream:
 class Buffer:
     """Reads a stream no further than it is asked to, and holds it until it is told to let go."""
 
-    def __init__(self, stream: Stream) -> None:
-        self._blocks = stream.blocks()
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self._blocks = iter(blocks)
         self._held: deque[Block] = deque()
         self._start = self._end = 0
 
@@ -84,15 +84,14 @@ class Buffer:
             self._end += block.shape[1]
         return self._end
 
-    def read(self, start: int, stop: int) -> Block:
-        """Those of these frames that the stream has, which must be at least one."""
-        self.fill(stop)
+    def parts(self, start: int, stop: int) -> list[Block]:
+        """Views of those of these frames that it holds."""
         parts, position = [], self._start
         for block in self._held:
             if start - block.shape[1] < position < stop:
                 parts.append(block[:, max(0, start - position) : stop - position])
             position += block.shape[1]
-        return joined(parts)
+        return parts
 
     def drop(self, before: int) -> None:
         while self._held and self._start + self._held[0].shape[1] <= before:
@@ -115,37 +114,9 @@ def segments(blocks: Iterable[Block], step: int, overlap: int = 0) -> Iterator[B
 
     The last may be shorter, but always holds more than `overlap` frames.
     """
-    return map(joined, segment_parts(blocks, step, overlap))
-
-
-def segment_parts(blocks: Iterable[Block], step: int, overlap: int) -> Iterator[list[Block]]:
-    """Each of the `segments` as views of the blocks that it spans."""
-    size = step + overlap
-    held: list[Block] = []
-    count = 0
-    for block in blocks:
-        held.append(block)
-        count += block.shape[1]
-        while count >= size:
-            yield _leading(held, size)
-            _drop(held, step)
-            count -= step
-    if count > overlap:
-        yield _leading(held, count)
-
-
-def _leading(held: list[Block], frames: int) -> list[Block]:
-    parts = []
-    for block in held:
-        parts.append(block[:, :frames])
-        frames -= block.shape[1]
-        if frames <= 0:
-            break
-    return parts
-
-
-def _drop(held: list[Block], frames: int) -> None:
-    while held and held[0].shape[1] <= frames:
-        frames -= held.pop(0).shape[1]
-    if frames:
-        held[0] = held[0][:, frames:]
+    buffer, start = Buffer(blocks), 0
+    while buffer.fill(start + step + overlap) > start + overlap:
+        piece = joined(buffer.parts(start, start + step + overlap))
+        start += step
+        buffer.drop(start)
+        yield piece

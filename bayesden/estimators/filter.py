@@ -6,17 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesden.arrays import Floats
+from bayesden.arrays import Complexes, Floats
+from bayesden.dsp.bands import Bands
 from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
-from bayesden.dsp.convolve import convolve
-from bayesden.dsp.design import design_filter
+from bayesden.dsp.convolve import Convolution
+from bayesden.dsp.design import ZeroPhaseFilter, design_filter
+from bayesden.dsp.frames import Frames
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.signal import bridged
+from bayesden.dsp.stages import delay_of, run
 from bayesden.dsp.stream import Stream
-from bayesden.errors import BayesdenError
+from bayesden.errors import BayesdenError, UsageError
 from bayesden.estimators.gains import AppliedGains
 from bayesden.estimators.task import Outcome, Shrinking, Task
 from bayesden.gaussian.shrinkage import expected_error, wiener_gain
+from bayesden.priors.bands import BandPrior
 
 # About 10 GB of working memory, and 46 minutes of 48 kHz stereo.
 MAX_EXACT_SAMPLES = 1 << 28
@@ -29,6 +33,8 @@ _FEWEST_TAPS = 1 << 14
 _MOST_TAPS_PER_PERIOD = 12
 # A shorter transform is over before a thread has started.
 _WORTH_A_THREAD = 1 << 15
+# A band that is applied in frames needs this many bins.
+_FEWEST_BINS = 2
 # Stands in for no noise at all, so that energies given as a ratio to it keep their gain.
 _NO_NOISE = 1e-270
 
@@ -93,33 +99,78 @@ def _shrink_exact(task: Task, model: FixedModel) -> Shrinking:
     return Outcome(_applied(length, signal, noise, gain))
 
 
+def filter_stage(
+    stream: Stream,
+    gain_at: Callable[[Floats], Floats],
+    edges: Sequence[float],
+    transition: float,
+    offset: Floats,
+) -> tuple[Convolution, ZeroPhaseFilter, Stream]:
+    """The stage that applies these gains and adds `offset`, its taps, and the unread stream."""
+    # Only a signal that ends within this look-ahead is short enough to shorten the filter.
+    longest = min(_MOST_TAPS_PER_PERIOD * stream.rate / transition, MAX_TAPS)
+    resolving = int(longest / _TAPS_PER_FRAME) + 1
+    head, stream = stream.peek(resolving)
+    known = head.shape[1]
+    most_taps = max(_FEWEST_TAPS, _TAPS_PER_FRAME * known) if known < resolving else MAX_TAPS
+    del head
+    taps = design_filter(gain_at, stream.rate, edges, transition, most_taps)
+    stage, stream = Convolution.over(stream, taps, offset)
+    return stage, taps, stream
+
+
 def _shrink_streamed(task: Task, model: FixedModel) -> Shrinking:
     def gain_at(frequencies: Floats) -> Floats:
         return wiener_gain(*model.energies(frequencies), task.floor or 0)
 
-    # Only a signal that ends within this look-ahead is short enough to shorten the filter.
-    rate = task.stream.rate
-    longest = min(_MOST_TAPS_PER_PERIOD * rate / model.transition, MAX_TAPS)
-    resolving = int(longest / _TAPS_PER_FRAME) + 1
-    head, stream = task.stream.peek(resolving)
-    is_short = head.shape[1] < resolving
-    most_taps = max(_FEWEST_TAPS, _TAPS_PER_FRAME * head.shape[1]) if is_short else MAX_TAPS
-    del head
-
-    taps = design_filter(gain_at, rate, model.edges, model.transition, most_taps)
-    offset = (1 - gain_at(np.zeros(1))[:, 0]) * model.mean
-    yield from convolve(stream, taps, offset, task.threads)
+    rate, offset = task.stream.rate, (1 - gain_at(np.zeros(1))[:, 0]) * model.mean
+    stage, taps, stream = filter_stage(task.stream, gain_at, model.edges, model.transition, offset)
+    yield from (clean for clean, _ in run(stage, stream, task.threads))
 
     length = fast_length(2 * taps.margin + 1)
     signal, noise = model.energies(bin_frequencies(length, rate))
     gain = taps.response(length).clip(task.floor or 0, 1)
-    outcome = Outcome(_applied(length, signal, noise, gain))
+    outcome = Outcome(_applied(length, signal, noise, gain), delay=delay_of(stage))
     if taps.margin >= MAX_TAPS // 2 and (stream.frames or np.inf) > MAX_TAPS:
         outcome.warnings.append(
             f"the transitions are {taps.transition:.3g} Hz wide, not {model.transition:.3g}: "
             "the filter is at its longest; use --exact, or a lower sample rate"
         )
     return outcome
+
+
+class _SteadyPrior:
+    """The same energies in every frame."""
+
+    grid, past, future, floor, live = 1, 0, 1, 0.0, True
+    linked: bool | None = True
+
+    def __init__(self, model: FixedModel, frames: Frames) -> None:
+        self.frames, self.bands = frames, Bands(np.ones(frames.hop + 1, int))
+        self.steady = model.energies(frames.frequencies)
+
+    def energies(self, spectra: Complexes, scale: Floats, own: slice) -> tuple[Floats, Floats]:
+        signal, noise = (part[:, None] * scale**2 for part in self.steady)
+        return signal, noise
+
+
+def shrink_live(task: Task, model: FixedModel, bands: BandPrior | None) -> Shrinking:
+    """In frames, since a filter with sharp edges would have to look too far ahead."""
+    from bayesden.estimators.frames import frame_stage, shrink_frames
+    from bayesden.priors.trained.prior import frames_at
+
+    prior = _SteadyPrior(model, frames_at(task.stream.rate))
+    if bands:
+        check_resolved(bands, prior.frames, "--live")
+    outcome = yield from shrink_frames(*frame_stage(task, prior), task.threads)
+    return replace(outcome, gains=_applied(prior.frames.length, *prior.steady, outcome.gains.gain))
+
+
+def check_resolved(bands: BandPrior, frames: Frames, option: str) -> None:
+    least = _FEWEST_BINS * frames.rate / frames.length
+    for index in np.flatnonzero(bands.highs - bands.lows < least):
+        problem = f"the band {bands.bands[index]} is under the {least:.0f} Hz that {option} needs"
+        raise UsageError(problem, f"widen it, or drop {option}")
 
 
 def _applied(length: int, signal: Floats, noise: Floats, gain: Floats) -> AppliedGains:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesden.arrays import Floats
+from bayesden.arrays import Floats, Mask
 
 
 class AppliedGains(NamedTuple):
@@ -18,6 +18,17 @@ class AppliedGains(NamedTuple):
     noise_energy: Floats
     gain: Floats
     error: Floats
+
+    def within(self, passband: Mask, floor: float) -> "AppliedGains":
+        """With no signal outside the `passband`, where all that was seen is then noise."""
+        noise = self.signal_energy + self.noise_energy
+        return AppliedGains(
+            self.length,
+            self.signal_energy * passband,
+            np.where(passband, self.noise_energy, noise),
+            np.where(passband, self.gain, floor),
+            np.where(passband, self.error, floor**2 * noise),
+        )
 
     def for_each(self, channels: int) -> "AppliedGains":
         """With a group for each channel, also where one served them all."""

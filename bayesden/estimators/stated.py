@@ -8,12 +8,12 @@ import numpy as np
 from bayesden.arrays import Block, Floats
 from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import Spectrum, bin_energies, fast_length
-from bayesden.dsp.signal import Signal, bridged, look_ahead, offset_of
+from bayesden.dsp.signal import bridged, offset_of
 from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
-from bayesden.estimators.filter import FixedModel, shrink_fixed
+from bayesden.estimators.filter import FixedModel, shrink_fixed, shrink_live
 from bayesden.estimators.task import Shrinking, Task
-from bayesden.noise.quiet import Excerpts, QuietEnd, quiet_end
+from bayesden.noise.quiet import QuietEnd, SpacedFrames, quiet_end
 from bayesden.priors.bands import BandPrior, transition_for
 from bayesden.priors.curve import CurvePrior
 from bayesden.recipe import Recipe
@@ -32,52 +32,52 @@ _EMPTY_BAND = 0.1
 _SETTLE = "give --noise-var, --noise-region or --noise-file"
 
 
-def learns_bands(recipe: Recipe) -> bool:
-    return recipe.signal_power is None and any(band.is_learned for band in recipe.band)
+def shrink_stated(
+    task: Task, recipe: Recipe, curve: Spectrum | None, unit: str, frame: int
+) -> Shrinking:
+    """`curve` is σ² where it comes from a file; otherwise the recipe has bands.
 
-
-def surveys_whole_signal(recipe: Recipe) -> bool:
-    """Whether the gains depend on the signal. Bands in dB fix them whatever the noise is."""
-    relative = bool(recipe.band) and all(band.decibels is not None for band in recipe.band)
-    return learns_bands(recipe) or not (recipe.noise_source or relative)
-
-
-def shrink_stated(task: Task, signal: Signal, recipe: Recipe, curve: Spectrum | None) -> Shrinking:
-    """`curve` is σ² where it comes from a file; otherwise the recipe has bands."""
+    `unit` names the frequencies, and the noise is looked for in frames of `frame` samples.
+    """
     rate = task.stream.rate
     prior: BandPrior | CurvePrior
     if curve is None:
-        prior = BandPrior.of(recipe.band, rate, signal.frequency_unit)
+        prior = BandPrior.of(recipe.band, rate, unit)
         transition = transition_for(rate, recipe.band)
     else:
         prior = CurvePrior(curve, rate, is_measured=recipe.reference is not None)
         transition = prior.transition
 
+    if recipe.live:
+        mean = np.full(task.stream.channels, task.mean or 0)
+        bands = _fitted_to_length(prior, None, recipe) if isinstance(prior, BandPrior) else None
+        model = FixedModel((bands or prior).signal, task.noise or Spectrum.white(0), mean, 0)
+        return (yield from shrink_live(task, model, bands))
     if recipe.exact:
         head, stream = task.stream.whole(), task.stream
     else:
-        head, stream = look_ahead(task.stream, signal.is_audio)
+        head, stream = task.stream.peek(task.head)
     if isinstance(prior, BandPrior):
         prior = _fitted_to_length(prior, stream.frames, recipe)
 
     keeps_offset = prior.holds_zero or recipe.reference is not None
     offset = offset_of(head)
     mean = offset * keeps_offset if task.mean is None else np.full_like(offset, task.mean)
-    survey = _Survey(task, stream, signal.is_audio)
-    if task.noise is None and not learns_bands(recipe):
-        survey.listen(stream.blocks() if surveys_whole_signal(recipe) else [head])
+    measured = _Measurement(task, stream, SpacedFrames(frame, stream.channels))
+    if task.noise is None and not recipe.learns_bands:
+        measured.listen(stream.blocks() if recipe.measures_whole_signal else [head])
     del head
-    if isinstance(prior, BandPrior) and learns_bands(recipe):
+    if isinstance(prior, BandPrior) and recipe.learns_bands:
         centre = mean if keeps_offset else offset
-        prior = survey.learn(prior, centre, None if recipe.exact else transition)
+        prior = measured.learn(prior, centre, None if recipe.exact else transition)
 
-    model = FixedModel(prior.signal, survey.noise, mean, transition, prior.edges)
+    model = FixedModel(prior.signal, measured.noise, mean, transition, prior.edges)
     outcome = yield from shrink_fixed(replace(task, stream=stream), model, recipe.exact)
     if isinstance(prior, BandPrior):
         for index, band in enumerate(prior.bands):
-            how = ", learned" if band.is_learned and learns_bands(recipe) else ""
+            how = ", learned" if band.is_learned and recipe.learns_bands else ""
             outcome.notes.append(f"band: {prior.describe(index)}{how}")
-    outcome.warnings.extend(survey.warnings)
+    outcome.warnings.extend(measured.warnings)
     return replace(outcome, edges=prior.edges)
 
 
@@ -92,24 +92,21 @@ def _fitted_to_length(prior: BandPrior, frames: int | None, recipe: Recipe) -> B
 
 
 @dataclass
-class _Survey:
+class _Measurement:
     """The pass over the signal that finds what the user left out."""
 
     task: Task
     stream: Stream
-    is_audio: bool
+    sampled: SpacedFrames
     warnings: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._excerpts = Excerpts(self.stream.rate, self.stream.channels, self.is_audio)
-        self._quiet: QuietEnd | None = None
+    _quiet: QuietEnd | None = None
 
     @property
     def noise(self) -> Spectrum:
         return self.task.noise or Spectrum.white(self._quiet_end().variance)
 
     def listen(self, blocks: Iterable[Block]) -> None:
-        for _ in self._excerpts.watch(blocks):
+        for _ in self.sampled.watch(blocks):
             pass
 
     def learn(self, prior: BandPrior, centre: Floats, transition: float | None) -> BandPrior:
@@ -119,7 +116,7 @@ class _Survey:
             if stream.gaps:
                 self.listen(stream.blocks())
             else:
-                stream = replace(stream, blocks=lambda: self._excerpts.watch(self.stream.blocks()))
+                stream = replace(stream, blocks=lambda: self.sampled.watch(self.stream.blocks()))
         stream = bridged(stream)
         if transition is None:
             samples = stream.whole()
@@ -140,7 +137,7 @@ class _Survey:
         return prior
 
     def _quiet_end(self) -> QuietEnd:
-        self._quiet = self._quiet or quiet_end(self._excerpts, self.task.linked)
+        self._quiet = self._quiet or quiet_end(self.sampled, self.task.linked)
         return self._quiet
 
     def _check_told_apart(self) -> None:

@@ -1,16 +1,17 @@
 """The stationary prior: one pass to learn a gain for each bin, and one to apply it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats
+from bayesden.arrays import Floats
 from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
-from bayesden.dsp.ends import continued
-from bayesden.dsp.signal import bridged, look_ahead, offset_of
+from bayesden.dsp.ends import continuation
+from bayesden.dsp.signal import bridged, offset_of
 from bayesden.dsp.stream import Stream
+from bayesden.estimators.blind_noise import BlindNoise, audio_noise, series_noise
 from bayesden.estimators.filter import FixedModel, shrink_fixed
 from bayesden.estimators.task import Shrinking, Task
 from bayesden.priors.stationary import stationary_energies, stationary_risk
@@ -23,52 +24,39 @@ _FRAME_RATIO, _SHORTEST_FRAME, _LONGEST_FRAME = 4, 16, 1 << 14
 _FEWEST_LENGTHS = 3
 
 
-def shrink_stationary(task: Task, exact: bool, audio: bool) -> Shrinking:
-    """`task.stream` is read twice."""
-    head, stream = look_ahead(task.stream, audio)
+Energies = tuple[Spectrum, Spectrum]
+
+
+def shrink_stationary(
+    task: Task, learn: Callable[[Task, Floats, float, bool], Energies], exact: bool
+) -> Shrinking:
+    """`task.stream` is read twice. `learn` gives σ² and ν²."""
+    head, stream = task.stream.peek(task.head)
     mean = offset_of(head) if task.mean is None else np.full(stream.channels, task.mean)
-    longest = _AUDIO_FRAME_SECONDS * stream.rate if audio else _LONGEST_FRAME
-    length = fast_length(min(longest, head.shape[1] / _FEWEST_LENGTHS))
+    longest = head.shape[1] / _FEWEST_LENGTHS
     del head
     task = replace(task, stream=stream)
-    signal, noise = _audio(task, mean, length) if audio else _series(task, mean, length, exact)
+    signal, noise = learn(task, mean, longest, exact)
     model = FixedModel(lambda at, _: signal.at(at), noise, mean, float(signal.frequencies[1]))
     return (yield from shrink_fixed(task, model, exact))
 
 
-def _audio(task: Task, mean: Floats, length: int) -> tuple[Spectrum, Spectrum]:
-    from bayesden.noise.floor import FloorTracker
-
-    stream = task.stream
-    frequencies = bin_frequencies(length, stream.rate)
-    floors = np.zeros((1 if task.linked else stream.channels, len(frequencies)))
-    seen = 0
-
-    def watched() -> Iterator[Block]:
-        nonlocal floors, seen
-        tracker = FloorTracker(stream, task.linked)
-        for block in tracker.watch(task.threads):
-            floors += tracker.at(seen).at(frequencies) * block.shape[1]
-            seen += block.shape[1]
-            yield block
-
-    source = stream if task.noise else replace(stream, blocks=watched)
+def learn_audio(task: Task, mean: Floats, longest: float, exact: bool) -> Energies:
+    stream, given = task.stream, task.noise
+    length = fast_length(min(_AUDIO_FRAME_SECONDS * stream.rate, longest))
+    source, found = BlindNoise(stream, lambda: given) if given else audio_noise(task)
     observed, frames = mean_energies(source, length, mean, threads=task.threads)
     if task.linked:
         observed = observed.mean(axis=0, keepdims=True)
-    noise = task.noise or Spectrum(frequencies, floors / seen)
-    return Spectrum(
-        frequencies, stationary_energies(observed, noise.at(frequencies), frames)
-    ), noise
+    frequencies, noise = bin_frequencies(length, stream.rate), found()
+    signal = stationary_energies(observed, noise.at(frequencies), frames)
+    return Spectrum(frequencies, signal), noise
 
 
-def _series(task: Task, mean: Floats, longest: int, exact: bool) -> tuple[Spectrum, Spectrum]:
+def learn_series(task: Task, mean: Floats, most: float, exact: bool) -> Energies:
     """Each column at the resolution with the least estimated risk."""
-    noise = task.noise
-    if noise is None:
-        from bayesden.noise.series import steady_series_noise
-
-        noise = steady_series_noise(task.stream.whole(), task.threads)
+    longest = fast_length(min(_LONGEST_FRAME, most))
+    noise = task.noise or series_noise(task).noise()
     stream = bridged(task.stream)
     samples = stream.whole()
     count = samples.shape[1]
@@ -76,7 +64,8 @@ def _series(task: Task, mean: Floats, longest: int, exact: bool) -> tuple[Spectr
     if exact:
         extended = np.pad(samples, ((0, 0), (longest, longest)), "wrap")
     else:
-        extended = np.hstack(list(continued(stream, longest)))
+        before, after = (continuation(samples[:, ::way], longest) for way in (-1, 1))
+        extended = np.hstack([before[:, ::-1], samples, after])
     finest = bin_frequencies(longest, stream.rate)
     energies = np.zeros((stream.channels, len(finest)))
     least = np.full(stream.channels, np.inf)

@@ -24,6 +24,8 @@ class Task:
     linked: bool = True
     uncertainty: bool = False
     threads: int = 1
+    # So many samples at the start show the offset, for a file and a pipe alike.
+    head: int = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     # Frequencies at which the prior steps, for a thinned report to keep.
     edges: list[float] = field(default_factory=list)
+    # The most, in seconds of signal, by which the output lagged the input, once it had begun.
+    delay: float = 0
 
 
 # Yields the clean signal, aligned with the input and with its gaps filled, then what it did.

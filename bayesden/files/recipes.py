@@ -10,9 +10,10 @@ from bayesden.errors import BayesdenError, UsageError, naming, unknown_format
 from bayesden.files.digests import sha256_of
 from bayesden.files.formats import FORMATS, SAMPLE_FORMATS
 from bayesden.files.inputs import open_input
-from bayesden.recipe import SIDE_FILES, Recipe
+from bayesden.recipe import SIDE_FILES, TRAINED_PRIORS, Recipe
 
-FORMAT_VERSION = 1
+# Version 2 adds settings, and `hum` became a list. Version 1 needs no migration.
+FORMAT_VERSION = 2
 MAX_RECIPE_BYTES = 1 << 20
 
 _RECORD = "made_with"
@@ -44,7 +45,7 @@ class SavedRecipe:
             path = used.side_files.get(role)
             if kept.get(role) == path and self.record.get(f"{role}_sha256", digest) != digest:
                 found.append(
-                    f"{path or 'the speech model'} has changed since {self.name} was saved"
+                    f"{path or 'the trained model'} has changed since {self.name} was saved"
                 )
         return found
 
@@ -66,7 +67,7 @@ def read_recipe(path: str) -> SavedRecipe:
     if len(settings) < len(document):
         raise UsageError("has a setting twice, with - and with _", "keep one", name)
     version = settings.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise unknown_format(version, FORMAT_VERSION, name)
     record = settings.pop(_RECORD, {})
     with naming(name):
@@ -88,7 +89,9 @@ def write_recipe(file: BinaryIO, folder: str, recipe: Recipe, hashes: Mapping[st
     settings = recipe.settings()
     for role, path in recipe.side_files.items():
         real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        settings[role] = os.path.relpath(real, folder)
+        # Windows has no relative path to another drive.
+        is_near = os.path.splitdrive(real)[0].lower() == os.path.splitdrive(folder)[0].lower()
+        settings[role] = os.path.relpath(real, folder) if is_near else real
     hashes = {**hashes, **_ingredient_hashes(recipe)}
     record = {_VERSION: __version__} | {f"{role}_sha256": hashes[role] for role in hashes}
     text = tomli_w.dumps({"format_version": FORMAT_VERSION, **settings, _RECORD: record})
@@ -117,8 +120,8 @@ def _ingredient_hashes(recipe: Recipe) -> dict[str, str]:
         if os.path.isfile(path):
             with open_input(path) as source:
                 hashes[role] = sha256_of(source)
-    if recipe.prior == "speech":
-        from bayesden.priors.speech import weights_hash
+    if recipe.learned_prior in TRAINED_PRIORS:
+        from bayesden.priors.trained import weights_hash
 
         hashes["speech_weights"] = weights_hash()
     return hashes

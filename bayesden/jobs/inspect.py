@@ -13,14 +13,14 @@ from bayesden.arrays import Block
 from bayesden.dsp.bins import Spectrum, mean_square
 from bayesden.dsp.moments import Moments
 from bayesden.dsp.signal import Signal
-from bayesden.dsp.stream import Stream, joined, segment_parts
+from bayesden.dsp.stream import Stream, joined, segments
 from bayesden.errors import flag
-from bayesden.estimators.listening import Listening
-from bayesden.estimators.noise_source import reads_far_ahead
 from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.jobs.cores import usable_cores
+from bayesden.listening import Listening
+from bayesden.noise.sources import reads_far_ahead
 from bayesden.profile import Profile
 from bayesden.recipe import Recipe
 from bayesden.repair import faults
@@ -133,9 +133,9 @@ def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
 def _excerpts(blocks: Iterator[Block], length: int) -> list[Block]:
     """Evenly spaced, though the signal's length is not known. A short signal is its own."""
     kept, every = [], 1
-    for index, parts in enumerate(segment_parts(blocks, length, 0)):
+    for index, piece in enumerate(segments(blocks, length)):
         if index % every == 0:
-            kept.append(np.concatenate(parts, axis=1))
+            kept.append(piece.copy())
             if len(kept) > _MOST_EXCERPTS:
                 kept, every = kept[::2], 2 * every
     return [joined(kept)] if every == 1 else [each for each in kept if each.shape[1] == length]

@@ -1,10 +1,12 @@
 """The side files that a recipe names, read once for any number of inputs."""
 
+from dataclasses import replace
+
 from bayesden.dsp.signal import Signal
-from bayesden.estimators.noise_source import noise_resolution
+from bayesden.errors import naming
 from bayesden.files.signals import open_signal
 from bayesden.noise.given import measure_noise
-from bayesden.pipeline import Sides
+from bayesden.pipeline import Method, Sides
 from bayesden.priors.reference import measure_reference
 from bayesden.profile import Profile
 from bayesden.recipe import Recipe
@@ -16,9 +18,11 @@ def load_sides(recipe: Recipe, warnings: list[str]) -> Sides:
 
 def measure_side(role: str, signal: Signal, recipe: Recipe, name: str) -> Profile:
     """The spectrum of a clean example or of a noise recording."""
+    method = Method.of(signal, recipe)
     if role == "reference":
-        return measure_reference(signal, name)
-    spectrum = measure_noise([signal.stream], noise_resolution(recipe, signal), signal.is_audio)
+        return measure_reference(signal, name, method.head)
+    with naming(name):
+        spectrum = measure_noise([signal.stream], method.resolution)
     return Profile(spectrum, signal.names, signal.stream.rate, name, signal.timed)
 
 
@@ -32,7 +36,7 @@ def load_side(role: str, recipe: Recipe, warnings: list[str]) -> Profile:
         from bayesden.files.profiles import read_profile
 
         return read_profile(path)
-    with open_signal(path, recipe, spool=True) as side:
+    with open_signal(path, replace(recipe, track=None), spool=True) as side:
         profile = measure_side(role, side.signal, recipe, side.source.name)
         warnings.extend(side.warnings)
     return profile

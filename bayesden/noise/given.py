@@ -10,8 +10,8 @@ from bayesden.arrays import Block, Floats
 from bayesden.dsp.average import mean_energies, vorbis_window
 from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
 from bayesden.dsp.frames import sine_window
-from bayesden.dsp.signal import look_ahead, offset_of, present
-from bayesden.dsp.stream import Stream
+from bayesden.dsp.signal import offset_of, present
+from bayesden.dsp.stream import Stream, segments
 from bayesden.errors import BayesdenError
 from bayesden.notation import Region
 
@@ -22,6 +22,10 @@ _FEWEST_FRAMES = 8
 _END_SLACK = 1e-3
 # Points that stand for one bin in a smoothed spectrum.
 _SMOOTH_POINTS = 8
+# A sample's offset is taken from this much of it.
+_OFFSET_SAMPLES = 1 << 19
+# So many zeros on end, in every channel, are digital silence. Dither has no such run.
+_SILENT_RUN = 64
 
 
 class Resolution(NamedTuple):
@@ -33,6 +37,8 @@ class Resolution(NamedTuple):
 
     length: int
     in_frames: bool
+    # In a recording, digital silence is the absence of sound, and no sample of its noise.
+    skips_silence: bool = False
 
 
 def region_of(stream: Stream, region: Region) -> Stream:
@@ -58,11 +64,20 @@ def region_of(stream: Stream, region: Region) -> Stream:
     return replace(stream, frames=None, blocks=blocks)
 
 
-def measure_noise(samples: Sequence[Stream], resolution: Resolution, is_audio: bool) -> Spectrum:
+def measure_noise(samples: Sequence[Stream], resolution: Resolution) -> Spectrum:
     """Each channel's mean energies over all the `samples`, which share a rate."""
     if any(sample.gaps for sample in samples):
         return _measure_with_gaps(samples, resolution)
+    if resolution.skips_silence:
+        samples = [_without_silence(sample) for sample in samples]
     peeked = [sample.peek(_FEWEST_FRAMES * resolution.length) for sample in samples]
+    if resolution.skips_silence:
+        peeked = [(head, sample) for head, sample in peeked if head.size and np.ptp(head, 1).any()]
+    if not peeked:
+        raise BayesdenError(
+            "the noise sample is digital silence, which says nothing of the noise",
+            "choose a pause in which the noise can be heard, or give none",
+        )
     sizes = [head.shape[1] for head, _ in peeked]
     if min(sizes) < FEWEST_NOISE_SAMPLES:
         raise BayesdenError(
@@ -74,12 +89,22 @@ def measure_noise(samples: Sequence[Stream], resolution: Resolution, is_audio: b
     window = sine_window if resolution.in_frames else vorbis_window
     measured = []
     for _, sample in peeked:
-        head, sample = look_ahead(sample, is_audio)
+        head, sample = sample.peek(_OFFSET_SAMPLES)
         centre = offset_of(head)
         measured.append(mean_energies(sample, length, centre, cover_ends=False, window=window))
     energies = np.average([each for each, _ in measured], 0, [frames for _, frames in measured])
     spectrum = Spectrum(bin_frequencies(length, samples[0].rate), energies)
     return spectrum if resolution.in_frames else _smoothed(spectrum)
+
+
+def _without_silence(sample: Stream) -> Stream:
+    def blocks() -> Iterator[Block]:
+        for piece in segments(sample.blocks(), _SILENT_RUN << 10):
+            starts = np.arange(0, piece.shape[1], _SILENT_RUN)
+            is_heard = np.logical_or.reduceat(piece.any(axis=0), starts)
+            yield piece[:, is_heard.repeat(_SILENT_RUN)[: piece.shape[1]]]
+
+    return replace(sample, frames=None, blocks=blocks)
 
 
 def _measure_with_gaps(samples: Sequence[Stream], resolution: Resolution) -> Spectrum:
@@ -88,7 +113,7 @@ def _measure_with_gaps(samples: Sequence[Stream], resolution: Resolution) -> Spe
     spectra = []
     for rows in zip(*(sample.whole() for sample in samples), strict=True):
         closed = [Stream.of_array(present(row)[None], rate) for row in rows]
-        spectra.append(measure_noise(closed, resolution, is_audio=False))
+        spectra.append(measure_noise(closed, resolution))
     finest = max((spectrum.frequencies for spectrum in spectra), key=len)
     return Spectrum(finest, np.concatenate([spectrum.at(finest) for spectrum in spectra]))
 

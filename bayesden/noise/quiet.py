@@ -15,21 +15,17 @@ from bayesden.dsp.frames import sine_window
 from bayesden.dsp.quantiles import quiet_level
 from bayesden.dsp.signal import present
 
-# Short enough to fit between words, long enough to see between the harmonics of a hum.
-_AUDIO_FRAME_SECONDS = 0.064
 _LONGEST_FRAME = 4096
-_SERIES_FRAME = 1024
 # Samples of all channels that are kept of a long signal: they fix the level to about 1%.
 _KEPT_SAMPLES = 1 << 20
 _CELL_BINS = 16
 
 
-class Excerpts:
+class SpacedFrames:
     """Frames from all over a stream, ever further apart as it goes on, in bounded memory."""
 
-    def __init__(self, rate: float, channels: int, is_audio: bool) -> None:
-        wanted = _AUDIO_FRAME_SECONDS * rate if is_audio else _SERIES_FRAME
-        self.length = fast_length(min(max(wanted, 4 * _CELL_BINS), _LONGEST_FRAME))
+    def __init__(self, length: int, channels: int) -> None:
+        self.length = fast_length(min(max(length, 4 * _CELL_BINS), _LONGEST_FRAME))
         self._most = max(16, _KEPT_SAMPLES // (channels * self.length))
         self._stride = self.length
         self._kept: dict[int, list[Block]] = {}
@@ -59,8 +55,8 @@ class QuietEnd(NamedTuple):
     mean_energy: Floats
 
 
-def quiet_end(excerpts: Excerpts, linked: bool) -> QuietEnd:
-    found = np.array([_levels(present(row), excerpts.length) for row in excerpts.joined()])
+def quiet_end(frames: SpacedFrames, linked: bool) -> QuietEnd:
+    found = np.array([_levels(present(row), frames.length) for row in frames.joined()])
     return QuietEnd(*(found.mean(axis=0, keepdims=True) if linked else found).T)
 
 

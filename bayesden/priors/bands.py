@@ -10,7 +10,7 @@ from bayesden.arrays import Floats
 from bayesden.dsp.bins import Spectrum, bin_frequencies, bin_weights
 from bayesden.errors import BayesdenError
 from bayesden.gaussian.em import learn_prior_variance
-from bayesden.notation import Band
+from bayesden.notation import Band, brief_duration
 
 # A bin this close to an edge, as a share of the edge, is on it: k·rate/N is rounded.
 _ON_EDGE = 1e-9
@@ -48,11 +48,17 @@ class BandPrior:
         nyquist = rate / 2
         ordered = tuple(sorted(bands, key=lambda band: band.low))
         for band in ordered:
-            if max(band.low, band.high or 0) > nyquist * (1 + _NYQUIST_SLACK):
-                raise BayesdenError(
-                    f"the band {band} goes above the Nyquist frequency, {nyquist:g} {unit}",
-                    "lower it" + ("" if unit == "Hz" else ", or give --rate to work in Hz"),
-                )
+            if band.periods and unit != "Hz":
+                raise BayesdenError(f"the band {band} needs the sample rate", "give --rate")
+            if max(band.low, band.high or 0) <= nyquist * (1 + _NYQUIST_SLACK):
+                continue
+            if band.periods:
+                problem = f"the shortest period in this signal is {brief_duration(2 / rate)}"
+                raise BayesdenError(problem, f"start the band {band} there")
+            raise BayesdenError(
+                f"the band {band} goes above the Nyquist frequency, {nyquist:g} {unit}",
+                "lower it" + ("" if unit == "Hz" else ", or give --rate to work in Hz"),
+            )
         lows = np.minimum([band.low for band in ordered], nyquist)
         highs = np.array([nyquist if band.high is None else band.high for band in ordered])
         highs[highs > nyquist * (1 - _NYQUIST_SLACK)] = nyquist
@@ -136,9 +142,13 @@ class BandPrior:
                 energies[group, index] = learned.prior_variance
         return replace(self, energies=energies)
 
+    def span(self, index: int) -> str:
+        return (
+            self.bands[index].periods or f"{self.lows[index]:g}-{self.highs[index]:g} {self.unit}"
+        )
+
     def describe(self, index: int) -> str:
-        band = self.bands[index]
-        span = f"{self.lows[index]:g}-{self.highs[index]:g} {self.unit}"
+        band, span = self.bands[index], self.span(index)
         if band.decibels is not None:
             return f"{span}, {band.decibels:g} dB above the noise"
         least, most = self.energies[:, index].min(), self.energies[:, index].max()

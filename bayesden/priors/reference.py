@@ -2,7 +2,7 @@
 
 from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
-from bayesden.dsp.signal import Signal, bridged, look_ahead, offset_of
+from bayesden.dsp.signal import Signal, bridged, offset_of
 from bayesden.profile import Profile
 
 # Finer bins would describe this one example, not signals like it.
@@ -10,8 +10,8 @@ _LONGEST_FRAME = 4096
 _FEWEST_FRAMES = 4
 
 
-def measure_reference(example: Signal, file: str) -> Profile:
-    head, stream = look_ahead(example.stream, example.is_audio)
+def measure_reference(example: Signal, file: str, head_frames: int) -> Profile:
+    head, stream = example.stream.peek(head_frames)
     length = fast_length(min(_LONGEST_FRAME, head.shape[1] / _FEWEST_FRAMES))
     energies, _ = mean_energies(bridged(stream), length, offset_of(head))
     spectrum = Spectrum(bin_frequencies(length, stream.rate), energies)

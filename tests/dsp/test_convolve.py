@@ -3,11 +3,16 @@ import pytest
 
 from bayesden.dsp.average import mean_energies, vorbis_window
 from bayesden.dsp.bins import mean_square
-from bayesden.dsp.convolve import convolve
+from bayesden.dsp.convolve import Convolution
 from bayesden.dsp.design import design_filter
 from bayesden.dsp.ends import continuation
+from bayesden.dsp.stages import run
 from bayesden.dsp.stream import Stream
 from tests.material import tone
+
+
+def convolve(stream, taps, offset):
+    return (block for block, _ in run(*Convolution.over(stream, taps, offset)))
 
 
 @pytest.mark.parametrize("top", [0.004, 0.07, 0.105, 0.4])

@@ -1,19 +1,9 @@
 import numpy as np
-import pytest
 
 from bayesden.dsp.bins import bin_energies
 from bayesden.dsp.frames import Frames, unit_scale
-from tests.audio_material import in_blocks
 
 FRAMES = Frames(1000, 16)
-
-
-def filtered(samples, change, hops, context=0, block=1000):
-    pieces = [
-        FRAMES.filter(excerpt, lambda spectra, own=excerpt.own: change(spectra)[:, own])
-        for excerpt in FRAMES.excerpts(in_blocks(samples, block), hops, context)
-    ]
-    return np.concatenate(pieces, axis=1)
 
 
 def test_analysis_is_the_windowed_unitary_dft(rng):
@@ -28,25 +18,6 @@ def test_analysis_is_the_windowed_unitary_dft(rng):
 def test_white_noise_has_its_variance_in_every_bin(rng):
     energies = bin_energies(FRAMES.analyse(3 * rng.standard_normal((1, 160_000))))
     np.testing.assert_allclose(energies.mean(axis=1), 9, rtol=0.05)
-
-
-@pytest.mark.parametrize("context", [0, 2, 7])
-@pytest.mark.parametrize("length", [1, 7, 8, 9, 31, 32, 33, 64, 100])
-def test_unchanged_spectra_give_back_every_sample(rng, length, context):
-    samples = rng.standard_normal((2, length))
-    output = filtered(samples, lambda spectra: spectra, 4, context, block=5)
-    np.testing.assert_allclose(output, samples, atol=1e-12)
-
-
-@pytest.mark.parametrize("length", [90, 96, 97, 200])
-def test_context_hides_the_seams(rng, length):
-    def echo(spectra):
-        padded = np.pad(spectra, ((0, 0), (2, 2), (0, 0)))
-        return padded[:, :-4] + padded[:, 4:]
-
-    samples = rng.standard_normal((1, length))
-    whole = filtered(samples, echo, hops=1000, context=2)
-    np.testing.assert_allclose(filtered(samples, echo, hops=4, context=2), whole, atol=1e-12)
 
 
 def test_unit_scale_is_a_power_of_two_for_each_group():

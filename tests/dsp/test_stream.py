@@ -41,8 +41,7 @@ def test_a_look_ahead_is_let_go_as_it_is_read():
     ("piece_bytes", "most_in_hand", "most_workers"),
     [(None, 19, 16), (1000, 8, 7), (5_000_000, 3, 2), (8_600_000, 2, 1), (90_000_000, 1, 0)],
 )
-@pytest.mark.parametrize("live", [False, True])
-def test_large_pieces_are_held_in_smaller_numbers(piece_bytes, most_in_hand, most_workers, live):
+def test_large_pieces_are_held_in_smaller_numbers(piece_bytes, most_in_hand, most_workers):
     taken, workers = [], set()
 
     def pieces():
@@ -54,8 +53,30 @@ def test_large_pieces_are_held_in_smaller_numbers(piece_bytes, most_in_hand, mos
         workers.add(threading.get_ident())
         return number
 
-    results = ordered_map(work, pieces(), 16, spare=2, piece_bytes=piece_bytes, live=live)
+    results = ordered_map(work, pieces(), 16, spare=2, piece_bytes=piece_bytes)
     order, in_hand = zip(*((number, len(taken) - number) for number in results), strict=True)
     assert order == tuple(range(40))
     assert max(in_hand) == most_in_hand
     assert min(most_workers, 1) <= len(workers - {threading.get_ident()}) <= most_workers
+
+
+def test_a_pipes_results_do_not_wait_for_later_pieces():
+    answered = threading.Semaphore(0)
+
+    def pieces():
+        for number in range(20):
+            yield number
+            assert answered.acquire(timeout=30)
+
+    results = []
+    for result in ordered_map(abs, pieces(), 4, from_pipe=True):
+        results.append(result)
+        answered.release()
+    assert results == list(range(20))
+
+
+def test_a_pipes_failure_reaches_the_caller_after_its_results():
+    results = ordered_map(abs, (1 // number for number in (-1, 0)), 4, from_pipe=True)
+    assert next(results) == 1
+    with pytest.raises(ZeroDivisionError):
+        next(results)

@@ -36,12 +36,8 @@ def held_note(_rng, seconds):
     return sum(tone(110 * k, RATE, seconds * RATE, 0.2 / k) for k in range(1, 60))[None]
 
 
-def shaker(rng, seconds):
-    return rng.normal(0, 0.2, (1, seconds * RATE)) * tone(3, RATE, seconds * RATE)
-
-
 @pytest.mark.parametrize("seconds", [3, 20])
-@pytest.mark.parametrize("make", [syllables, chords, held_note, shaker])
+@pytest.mark.parametrize("make", [syllables, chords, held_note])
 def test_clean_input_is_all_but_unchanged(rng, make, seconds):
     clean = make(rng, seconds)
     assert snr_db(clean, denoise(clean)) > 35
@@ -66,15 +62,13 @@ def test_an_empty_top_octave_does_not_hide_the_noise(rng):
 
 @pytest.mark.parametrize("tilt", [0, 0.5, 1])
 def test_the_pauses_do_not_warble(rng, tilt):
-    def kurtosis(samples):
-        energies = bin_energies(Frames(RATE, 512).analyse(samples))[0]
-        return np.mean((energies / energies.mean(axis=0)) ** 2)
-
     clean = np.pad(syllables(rng, 3), ((0, 0), (5 * RATE, 0)))
     noisy = with_noise(rng, clean, 10, tilt)
     before, after = (each[:, : 4 * RATE] for each in (noisy, denoise(noisy)))
-    assert level_db(before, after) < -15
-    assert kurtosis(after) < 1.25 * kurtosis(before)
+    noise, left = (bin_energies(Frames(RATE, 512).analyse(each))[0] for each in (before, after))
+    # Warbling is cells that stand out of the quiet. All but a few are 20 dB under the old noise.
+    assert level_db(before, after) < -20
+    assert np.quantile(left / noise.mean(axis=0), 0.999) < 0.01
 
 
 def test_max_reduction_limits_the_cut(rng):

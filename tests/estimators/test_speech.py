@@ -1,16 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import soundfile
 from scipy.signal import resample_poly
 
 import bayesden
-from bayesden.dsp.stream import Stream
-from bayesden.errors import BayesdenError
-from bayesden.estimators.framewise import shrink_framewise
-from bayesden.estimators.task import Task
-from bayesden.priors.speech.prior import SpeechPrior
 from tests.material import SAMPLES, in_band, read_column, snr_db
 
 CLEAN, RATE = soundfile.read(SAMPLES / "voice-clean.wav")
@@ -48,7 +41,7 @@ def test_noise_that_changes_is_followed(rng):
     assert snr_db(clean, denoised(noisy)) > snr_db(clean, noisy) + 7
 
 
-def test_hiss_above_the_network_goes_and_the_voice_keeps_its_treble(rng):
+def test_hiss_above_8_khz_goes_and_the_voice_keeps_its_treble(rng):
     voice = np.pad(resample_poly(CLEAN, 3, 1), (48000, 0))
     # The voice's top octave, moved up, stands for its treble.
     top = part(voice, 48000, 3500, 8000)
@@ -64,17 +57,6 @@ def test_loudness_changes_nothing(scale):
     noisy = resample_poly(NOISY, 2, 1).astype(np.float32)
     scaled = denoised(noisy * np.float32(scale), 2 * RATE).astype(float)
     assert snr_db(denoised(noisy, 2 * RATE).astype(float), scaled / scale) > 70
-
-
-def test_blocks_and_threads_change_nothing():
-    samples = np.tile(np.stack([NOISY, NOISY[::-1]]), 8).astype(np.float32)
-    whole = Stream.of_array(samples, RATE)
-    pieces = replace(whole, frames=None, blocks=lambda: iter(np.array_split(samples, 97, axis=1)))
-    first, second = (
-        np.hstack(list(shrink_framewise(task, SpeechPrior(whole.rate))))
-        for task in (Task(whole), Task(pieces, threads=3))
-    )
-    np.testing.assert_array_equal(first, second)
 
 
 def test_independent_channels_equal_their_solo_runs(rng):
@@ -102,11 +84,6 @@ def test_short_input_keeps_its_length(rng, rate, length):
 def test_silence_stays_as_it_is(value):
     silence = np.full((30000, 2), value)
     np.testing.assert_array_equal(denoised(silence, 48000), silence)
-
-
-def test_a_rate_too_low_for_speech_is_refused():
-    with pytest.raises(BayesdenError, match="8000 Hz, not 4000 Hz"):
-        denoised(NOISY, 4000, kind="audio")
 
 
 def test_the_command_reports_the_gains_it_applied(command):

@@ -109,7 +109,7 @@ def test_a_flag_beats_the_recipe_even_at_its_default(command, flags, changed):
         ("output = 'elsewhere.wav'", "output"),
         ("force = true", "force"),
         ("[made_with]\nband = '1-2'", "band"),
-        ("format_version = 2\nnew_thing = 1", "upgrade"),
+        ("format_version = 3\nnew_thing = 1", "upgrade"),
         ("exact = 'yes'", "true or false"),
         ("format = '../x'", "choose from"),
         ("noise_var = [1]", "not a number"),
@@ -197,3 +197,12 @@ def test_format_1_keeps_opening(command):
     ran = command("denoise", SAMPLES / "vibration-noisy.csv", "--recipe", SAVED / "recipe-1.toml")
     assert ran.status == 0
     assert "x_g_sd" in ran.out
+
+
+def test_format_2_keeps_opening(command):
+    settings = {"hum": ["auto", "120"], "despike": True, "missing": [-1], "fill_gaps": True}
+    assert read_recipe(str(SAVED / "recipe-2.toml")).recipe == Recipe.of(
+        settings | {"prior": "adaptive"}
+    )
+    ran = command("denoise", SAMPLES / "ecg-noisy.csv", "--recipe", SAVED / "recipe-2.toml")
+    assert ran.status == 0

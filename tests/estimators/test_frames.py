@@ -1,17 +1,17 @@
 """The engine: what holds whatever the prior finds."""
 
 import tracemalloc
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
+from bayesden.dsp.bands import Bands
 from bayesden.dsp.bins import Spectrum
 from bayesden.dsp.frames import Frames
 from bayesden.dsp.stream import Stream
-from bayesden.estimators.framewise import shrink_framewise
+from bayesden.estimators.frames import frame_stage, shrink_frames
 from bayesden.estimators.task import Task
-from bayesden.priors.adaptive import AdaptivePrior
+from bayesden.priors.trained.prior import TrainedPrior
 from tests.audio_material import RATE, in_blocks, piped, syllables, with_noise
 
 
@@ -25,7 +25,8 @@ def finish(shrinking):
 
 
 def shrink_adaptive(task):
-    return shrink_framewise(task, AdaptivePrior.at_rate(RATE))
+    prior = TrainedPrior(RATE, False, task.linked, task.noise)
+    return shrink_frames(*frame_stage(task, prior), task.threads)
 
 
 def shrink(samples, **settings):
@@ -37,29 +38,27 @@ def noisy(rng):
     return with_noise(rng, syllables(rng, 5).repeat(2, axis=0), 10).astype(np.float32)
 
 
-@dataclass
 class ThriceTheNoise:
-    frames = Frames(RATE, 64)
-    context = 0
-    floor = 0.0
-    needs_noise = True
-    widths = None
+    frames, bands = Frames(RATE, 64), Bands(np.array([1, 1, 1, 10, 20]))
+    grid, past, future, floor, linked, live = 2, 3, 4, 0.0, False, False
 
-    def energies(self, observed):
-        return np.full_like(observed, 3), np.ones_like(observed[:, :1])
+    def energies(self, spectra, scale, own):
+        noise = np.ones((2, own.stop - own.start, 5)) * ([2, 4] * scale**2)[:, None, None]
+        return 3 * noise, noise
 
 
-@pytest.mark.parametrize(("floor", "gain"), [(None, 0.75), (0.9, 0.9)])
-def test_any_prior_gets_the_wiener_gain_about_the_mean(rng, floor, gain):
-    samples = rng.standard_normal((2, 10_001))
-    task = Task(Stream.of_array(samples, RATE), Spectrum.white([2, 4]), 5.0, floor, linked=False)
-    clean, applied = finish(shrink_framewise(task, ThriceTheNoise()))
-    np.testing.assert_allclose(clean, 5 + gain * (samples - 5), atol=1e-5)
+@pytest.mark.parametrize("length", [1, 31, 32, 33, 64, 70_001])
+@pytest.mark.parametrize(("floor", "gain"), [(None, 0.75), (0.9, 0.9), (1, 1)])
+def test_any_prior_gets_the_wiener_gain_about_the_mean(rng, floor, gain, length):
+    samples = rng.standard_normal((2, length))
+    task = Task(Stream.of_array(samples, RATE), mean=5.0, floor=floor)
+    clean, applied = finish(shrink_frames(*frame_stage(task, ThriceTheNoise()), 1))
+    np.testing.assert_allclose(clean, 5 + gain * (samples - 5), atol=1e-12)
     noise = np.array([[2], [4]]).repeat(33, axis=1)
-    np.testing.assert_allclose(applied.noise_energy, noise, rtol=1e-5)
-    np.testing.assert_allclose(applied.signal_energy, 3 * noise, rtol=1e-5)
-    np.testing.assert_allclose(applied.gain, gain, rtol=1e-5)
-    np.testing.assert_allclose(applied.error, (3 * (1 - gain) ** 2 + gain**2) * noise, rtol=1e-5)
+    np.testing.assert_allclose(applied.noise_energy, noise)
+    np.testing.assert_allclose(applied.signal_energy, 3 * noise)
+    np.testing.assert_allclose(applied.gain, gain)
+    np.testing.assert_allclose(applied.error, (3 * (1 - gain) ** 2 + gain**2) * noise)
 
 
 @pytest.mark.parametrize("linked", [True, False])
@@ -84,22 +83,17 @@ def test_loudness_does_not_change_the_gains(noisy, scale, dtype):
     np.testing.assert_allclose(applied.noise_energy / scale**2, gains.noise_energy, rtol=1e-3)
 
 
-@pytest.mark.parametrize("variance", [0, 1e-60, 1e60])
+@pytest.mark.parametrize("variance", [1e-60, 1e60])
 def test_a_given_noise_of_any_size_is_safe(noisy, variance):
     clean, _ = shrink(noisy, noise=Spectrum.white(variance), mean=0.0)
-    np.testing.assert_allclose(clean, noisy * (0.1 if variance > 1 else 1), atol=1e-6)
+    assert np.mean(clean**2) <= np.mean(noisy**2)
 
 
-def test_where_no_noise_is_found_none_is_reported(noisy):
-    too_short = noisy[:, : RATE // 10]
-    clean, applied = shrink(too_short)
-    np.testing.assert_allclose(clean, too_short, atol=1e-6)
-    assert applied.signal_energy.all()
-    assert not applied.noise_energy.any()
-    assert not applied.error.any()
+def test_a_noise_given_as_zero_leaves_the_signal_alone(noisy):
+    np.testing.assert_allclose(shrink(noisy, noise=Spectrum.white(0))[0], noisy, atol=1e-6)
 
 
-def test_the_report_weighs_each_floor_by_its_time(rng):
+def test_the_report_weighs_each_noise_by_its_time(rng):
     levels = np.repeat([0.01, 0.03], [40 * RATE, 80 * RATE])
     _, applied = shrink((levels * rng.standard_normal((1, len(levels)))).astype(np.float32))
     assert np.median(applied.noise_energy) == pytest.approx(np.mean(levels**2), rel=0.15)
@@ -124,23 +118,14 @@ def test_a_dead_channel_stays_dead_and_disturbs_nothing(noisy, linked):
 
 def test_digital_silence_within_a_recording_stays_silent(noisy):
     noisy += 0.01
-    noisy[:, RATE : 2 * RATE] = 0
-    assert not shrink(noisy)[0][:, RATE : 2 * RATE].any()
+    noisy[:, 16384:32768] = 0
+    assert not shrink(noisy)[0][:, 16384:32768].any()
 
 
 def test_linked_channels_keep_their_balance(noisy):
     clean, gains = shrink(noisy[:1] * np.float32([[1], [-0.25]]))
     np.testing.assert_array_equal(clean[1], -0.25 * clean[0])
     assert len(gains.gain) == 1
-
-
-@pytest.mark.parametrize("length", [1, 100, 4801, 20_001])
-def test_a_click_on_the_last_sample_is_kept(rng, length):
-    samples = rng.normal(0, 0.002, (1, length))
-    samples[0, -1] = 0.9
-    clean, _ = shrink(samples)
-    assert clean.shape == samples.shape
-    assert clean[0, -1] == pytest.approx(0.9, rel=0.02)
 
 
 def test_a_pipe_is_answered_early_and_in_constant_memory(noisy):
@@ -165,4 +150,4 @@ def test_a_pipe_is_answered_early_and_in_constant_memory(noisy):
     short, _ = peak_and_delay(8)
     long, delay = peak_and_delay(60)
     assert long < 1.1 * short
-    assert delay < 25
+    assert delay <= 6

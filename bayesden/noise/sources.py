@@ -1,6 +1,6 @@
 """The noise source that a recipe names, as a spectrum for one signal."""
 
-from bayesden.dsp.bins import Spectrum, fast_length
+from bayesden.dsp.bins import Spectrum
 from bayesden.dsp.signal import Signal
 from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
@@ -10,10 +10,6 @@ from bayesden.recipe import Recipe
 
 # A region within a pipe's first so many samples is held in memory; a later one needs a spool.
 _NEAR_SAMPLES = 1 << 22
-# For one gain a bin: parts the harmonics of a hum, and is smooth enough for a filter to follow.
-_AUDIO_FRAME_SECONDS = 0.064
-_SERIES_FRAME = 256
-_LONGEST_FRAME = 1 << 16
 
 
 def reads_far_ahead(recipe: Recipe, stream: Stream) -> bool:
@@ -23,21 +19,12 @@ def reads_far_ahead(recipe: Recipe, stream: Stream) -> bool:
     )
 
 
-def noise_resolution(recipe: Recipe, signal: Signal) -> Resolution:
-    """How finely the recipe's prior needs to know the noise."""
-    rate = signal.stream.rate
-    if signal.is_audio and recipe.learned_prior == "adaptive":
-        from bayesden.priors.adaptive import AdaptivePrior
-
-        return Resolution(AdaptivePrior.at_rate(rate).frames.length, in_frames=True)
-    length = _AUDIO_FRAME_SECONDS * rate if signal.is_audio else _SERIES_FRAME
-    widths = [band.high - band.low for band in recipe.band if band.high]
-    length = max([length, *(4 * rate / width for width in widths if width)])
-    return Resolution(fast_length(min(length, _LONGEST_FRAME)), in_frames=False)
-
-
 def given_noise(
-    signal: Signal, recipe: Recipe, profile: Profile | None, linked: bool
+    signal: Signal,
+    recipe: Recipe,
+    profile: Profile | None,
+    resolution: Resolution,
+    linked: bool | None,
 ) -> tuple[Spectrum | None, Stream]:
     """ν_k², or None if it is to be estimated, and the signal's stream, still unread."""
     stream = signal.stream
@@ -50,7 +37,7 @@ def given_noise(
             head, stream = stream.peek(round(last * stream.rate) + 1)
             source = Stream.of_array(head, stream.rate)
         regions = [region_of(source, region) for region in recipe.noise_region]
-        spectrum = measure_noise(regions, noise_resolution(recipe, signal), signal.is_audio)
+        spectrum = measure_noise(regions, resolution)
         profile = Profile(spectrum, signal.names, None, "")
     if profile is None:
         return None, stream

@@ -1,4 +1,4 @@
-"""σ_k² and ν_k² for each frame from a small network trained on speech in noise."""
+"""σ_k² and ν_k² for each frame of audio, from a small trained network."""
 
 from pathlib import Path
 
