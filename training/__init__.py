@@ -1,1 +1,1 @@
-"""Trains the speech prior. Not installed; run `python -m training --help`."""
+"""Trains the network behind the audio priors. Not installed; run `python -m training --help`."""

@@ -1,4 +1,4 @@
-"""python -m training SPEECH NOISE -o weights.npz"""
+"""python -m training DATA RENDERED -o weights.npz"""
 
 import time
 from pathlib import Path
@@ -7,21 +7,22 @@ import click
 
 from training.corpus import load
 from training.loop import Trainer
-from training.options import corpus_options
 
 # That of the shipped weights.
-SCHEDULE = "0:0,100:1,10000:1,13200:0.84,25200:0"
+SCHEDULE = "0:0,200:1,20000:1,60000:0"
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def _schedule(text):
+def _schedule(text: str) -> dict[int, float]:
     knots = (knot.split(":") for knot in text.split(","))
     return dict(sorted((int(step), float(share)) for step, share in knots))
 
 
 @click.command(context_settings={"show_default": True})
-@corpus_options
+@click.argument("data", type=FOLDER)
+@click.argument("rendered", type=FOLDER)
 @click.option("-o", "--output", type=FILE, required=True, help="The weights, as .npz.")
 @click.option("--seed", default=0)
 @click.option(
@@ -31,11 +32,22 @@ def _schedule(text):
     metavar="STEP:SHARE,...",
     help="Shares of the full learning rate. Training ends at the last step.",
 )
+@click.option(
+    "--half/--no-half", default=True, help="Multiply in bfloat16, if the CPU is built to."
+)
 @click.option("--checkpoint", type=FILE, help="Saved as training goes, and resumed if it exists.")
-def main(speech, noise, output, seed, schedule, hold_out, checkpoint):
-    """Train the speech prior on a folder of clean SPEECH and a folder of NOISE."""
-    training, _ = load(speech, noise, hold_out)
-    trainer = Trainer(training, seed, schedule)
+def main(
+    data: Path,
+    rendered: Path,
+    output: Path,
+    seed: int,
+    schedule: dict[int, float],
+    half: bool,
+    checkpoint: Path | None,
+) -> None:
+    """Train the network on the recordings in DATA and the music that training.render made."""
+    training, _ = load(data, rendered)
+    trainer = Trainer(training, seed, schedule, half)
     if checkpoint and checkpoint.exists():
         trainer.resume(checkpoint)
     while not trainer.finished:
@@ -43,7 +55,7 @@ def main(speech, noise, output, seed, schedule, hold_out, checkpoint):
         click.echo(f"step {trainer.step}  CPU {time.process_time():.0f} s  {terms}")
         if checkpoint:
             trainer.save(checkpoint)
-    trainer.average.save(output)
+        trainer.average.save(output)
 
 
 if __name__ == "__main__":

@@ -1,32 +1,45 @@
-"""How far shrunk speech is from clean speech, by four measures, all taken on bands."""
+"""How far shrunk sound is from clean sound, by six measures, all taken on bands."""
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from bayesden.priors.speech.features import BAND_OF_BIN, BAND_WIDTHS, BINS, band_means
-from training.sound import HERTZ
+from bayesden.arrays import Floats
+from bayesden.priors.trained.features import BAND_WIDTHS, FRAME_SECONDS
+from bayesden.priors.trained.network import PATCHES, VOICE, WANTED
+from training.sound import BINS
 
 # Magnitudes are compared at this power, so that quiet bins count too.
 COMPRESSION = 0.4
 PHASE_SHARE = 0.3
-# An error 45 dB under the speech is as good as none.
-LEAST_ERROR = 10**-4.5
-WEIGHTS = {"spectral": 10.0, "error": 0.6, "audible": 0.7, "envelope": 4.0}
+# An error 48 dB under the sound is as good as none. Where nothing is to be kept, 33 dB will do.
+LEAST_ERROR, LEAST_ERROR_OF_SILENCE = 10**-4.8, 10**-3.3
+# Live use hears only the frames at a clip's end, so they count this many times over.
+LIVE_FRAMES, LIVE_WEIGHT = 3, 4
+WEIGHTS = {
+    "spectral": 10.0,
+    "error": 0.6,
+    "audible": 0.8,
+    "envelope": 4.0,
+    "share": 1.5,
+    "noise": 0.05,
+}
 
 
-def _tensor(values):
+def _tensor(values: Floats) -> Tensor:
     return torch.tensor(values, dtype=torch.float32)
 
 
-def _pooling(edges):
+def _pooling(edges: Floats) -> Tensor:
     """The matrix from band means to the share of the power between each two edges, in Hz."""
-    low, high = HERTZ[:, None] - HERTZ[1] / 2, HERTZ[:, None] + HERTZ[1] / 2
-    overlap = np.clip(np.minimum(high, edges[1:]) - np.maximum(low, edges[:-1]), 0, None)
-    return _tensor((band_means(overlap.T / HERTZ[1]) * BAND_WIDTHS).T / BINS)
+    high = np.cumsum(BAND_WIDTHS)[:, None] - 0.5
+    low, edges = high - BAND_WIDTHS[:, None], edges * FRAME_SECONDS
+    return _tensor((np.minimum(high, edges[1:]) - np.maximum(low, edges[:-1])).clip(0) / BINS)
 
 
-_SHARES = _tensor(np.bincount(BAND_OF_BIN) / BINS)
-_EMPHASIS = _SHARES.sqrt() / _SHARES.sqrt().sum()
+_SHARES = _tensor(BAND_WIDTHS / BINS)
+# Wider bands count more, but the treble's no more than those just under 8 kHz.
+_EMPHASIS = _tensor(np.sqrt(BAND_WIDTHS.clip(max=8)) / 160)
 _THIRD_OCTAVES = _pooling(150 * 2 ** (np.arange(-0.5, 15) / 3))
 
 _BARK_STEP = 0.5
@@ -43,35 +56,68 @@ _ABOVE_BASS = _tensor(_KILOHERTZ > 0.3)
 _BASS_CUT = _tensor(1 / (1 + (0.1 / _KILOHERTZ) ** 4))
 
 
-def losses(log_ratios, noisy, clean, cross):
-    """Each term of WEIGHTS, averaged over clips, for the network's log(σ²/ν²)."""
-    gain = torch.sigmoid(log_ratios)
-    shrunk = gain.square() * noisy
-    error = ((shrunk - 2 * gain * cross + clean) @ _SHARES).mean(1).clamp(min=0)
-    # The last two measures mean nothing for a clip with next to no speech.
-    spoken = ((clean @ _SHARES).mean(1) > 0.02).float()
+def losses(
+    log_odds: Tensor,
+    noisy: Tensor,
+    clean: Tensor,
+    cross: Tensor,
+    voice_only: Tensor,
+    is_speech: Tensor,
+) -> dict[str, Tensor]:
+    """Each term of WEIGHTS, averaged over clips, from the network's outputs and the `Targets`."""
+    odds = torch.where(voice_only[:, None, None], log_odds[VOICE], log_odds[WANTED])
+    gain, rest = torch.sigmoid(odds), torch.sigmoid(-odds)
+    shrunk, noise = gain.square() * noisy, (noisy - 2 * cross + clean).relu()
+    # Written in what is taken away, which keeps its digits on clean input.
+    errors = rest.square() * noisy - 2 * rest * (noisy - cross) + noise
+    frames = torch.ones(noisy.shape[1])
+    frames[-LIVE_FRAMES:] = LIVE_WEIGHT
+    frames = frames / frames.sum()
+    is_heard = (clean @ _SHARES).mean(1) > 0.02
+    least = torch.where(is_heard, LEAST_ERROR, LEAST_ERROR_OF_SILENCE)
+    # Two of the measures mean something only for speech.
+    spoken = (is_speech & is_heard).float()
+    weight = torch.where(is_heard, 1, 0.5)
     return {
-        "spectral": _spectral(shrunk, noisy, clean, cross).mean(),
-        "error": torch.log(error + LEAST_ERROR).mean(),
+        "spectral": (_spectral(shrunk, noisy, clean, cross) @ frames).mean(),
+        "error": (weight * torch.log(((errors @ _SHARES) @ frames).relu() + least)).mean(),
         "audible": (spoken * _audible(shrunk @ _BARKS, clean @ _BARKS)).mean(),
         "envelope": (spoken * _envelope(shrunk @ _THIRD_OCTAVES, clean @ _THIRD_OCTAVES)).mean(),
+        "share": _cross_entropy(odds, noisy, cross).mean(),
+        "noise": (~voice_only * _level_error(rest * noisy, noise)).mean(),
     }
 
 
-def _power(values, exponent):
+def _cross_entropy(odds: Tensor, noisy: Tensor, cross: Tensor) -> Tensor:
+    """Against the best gain, by energy. It alone still pulls on a gain stuck at 0 or 1."""
+    best, weights = (cross / (noisy + 1e-12)).clamp(0, 1), noisy * _SHARES
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits(odds, best, reduction="none")
+    return (entropy * weights).sum((1, 2)) / (weights.sum((1, 2)) + 1)
+
+
+def _level_error(found: Tensor, true: Tensor) -> Tensor:
+    """How far the mean ν² is from the noise, in each patch and in all, on a log scale."""
+    found, true = (
+        (each.mean(1) * _SHARES).unflatten(1, (PATCHES, -1)).sum(2) for each in (found, true)
+    )
+    in_patches = torch.log((found + 1e-6) / (true + 1e-6)).abs().mean(1)
+    return 2 * in_patches + 2 * torch.log((found.sum(1) + 1e-5) / (true.sum(1) + 1e-5)).abs()
+
+
+def _power(values: Tensor, exponent: float) -> Tensor:
     # Several times faster than torch.pow with a fractional exponent.
     return torch.exp(exponent * torch.log(values))
 
 
-def _spectral(shrunk, noisy, clean, cross):
+def _spectral(shrunk: Tensor, noisy: Tensor, clean: Tensor, cross: Tensor) -> Tensor:
     """Squared error of compressed magnitudes, in part as complex numbers."""
     got, wanted = (_power(energy + 1e-8, COMPRESSION / 2) for energy in (shrunk, clean))
     cosine = cross * torch.rsqrt(noisy * clean + 1e-20)
     squares = (got - wanted).square() + got * (2 * PHASE_SHARE * wanted * (1 - cosine))
-    return (squares @ _EMPHASIS).mean(1)
+    return squares @ _EMPHASIS
 
 
-def _audible(got, wanted):
+def _audible(got: Tensor, wanted: Tensor) -> Tensor:
     """Differences in loudness, with added sound and bad moments counting most, as in PESQ."""
     level = _LISTENING_POWER / ((wanted @ _ABOVE_BASS).mean(1) + 1e-3)
     scale = level[:, None, None] * _BASS_CUT
@@ -95,16 +141,23 @@ def _audible(got, wanted):
     )
     # Saturates where a frame is spoilt anyway.
     frames = 60 * torch.tanh(frames / 60)
-    syllables = (frames.square().pow(3).unfold(2, 16, 8).mean(3) + 1e-6).pow(1 / 3)
+    halves = frames.square().pow(3).unflatten(2, (-1, 8)).mean(3)
+    syllables = ((halves[..., 1:] + halves[..., :-1]) / 2 + 1e-6).pow(1 / 3)
     either, added = syllables.mean(2).sqrt()
     return 0.1 * either + 0.031 * added
 
 
-def _envelope(got, wanted):
+def _envelope(got: Tensor, wanted: Tensor) -> Tensor:
     """One minus the correlation of third-octave envelopes over 0.4 s, as in STOI."""
-    got, wanted = ((power + 1e-9).sqrt().unfold(1, 24, 8) for power in (got, wanted))
-    active = (wanted.square().sum(2).median(2).values > 1e-4).float()
-    got, wanted = (part - part.mean(3, keepdim=True) for part in (got, wanted))
-    spreads = (got.square().sum(3) + 1e-7) * (wanted.square().sum(3) + 1e-7)
-    correlation = (got * wanted).sum(3) * torch.rsqrt(spreads)
+
+    def mean(values: Tensor) -> Tensor:
+        thirds = values.unflatten(1, (-1, 8)).mean(2)
+        return (thirds[:, :-2] + thirds[:, 1:-1] + thirds[:, 2:]) / 3
+
+    active = (mean((wanted.sum(2) > 1e-4).float()) > 0.5).float()
+    got, wanted = (got + 1e-9).sqrt(), (wanted + 1e-9).sqrt()
+    centres = mean(got), mean(wanted)
+    spreads = [(mean(x * x) - 0.999 * c * c) for x, c in zip((got, wanted), centres, strict=True)]
+    covariance = mean(got * wanted) - centres[0] * centres[1]
+    correlation = covariance * torch.rsqrt((spreads[0] + 4e-9) * (spreads[1] + 4e-9))
     return ((1 - correlation.mean(2)) * active).sum(1) / (active.sum(1) + 1)

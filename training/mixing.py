@@ -1,132 +1,234 @@
-"""Batches of noisy speech, reduced to the band sums that the network and the loss need."""
+"""Batches of noisy sound, reduced to the band sums that the network and the loss need."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesden.arrays import Complexes, Floats, Mask
 from bayesden.dsp.bins import bin_energies
-from bayesden.priors.speech.features import band_means, features
-from training import sound
-from training.noises import noise, rumble
-from training.sound import FRAMES, amplitude, log_uniform
-from training.voices import voice
+from bayesden.priors.trained.features import BANDS, Features, features, phase_products
+from training import noises, sound, voices, wanted
+from training.corpus import Corpus
+from training.sound import BINS, COLUMN_BANDS, FRAMES, HERTZ, amplitude, log_uniform
+from training.wanted import Maker
 
-BATCH_FRAMES = 1536
-# Frames in a clip, 1 to 3 s: short files have little context, and the network must cope.
-CLIP_LENGTHS = (64, 96, 128, 192, 192, 192, 192)
-# Making a voice or a noise costs more than mixing it, so each serves a few times.
-VOICES = 200
-NOISES = 200
-RUMBLES = 24
-CLEAN_SHARE = 0.06
-NOISE_ONLY_SHARE = 0.02
+CLIPS, CLIP_FRAMES = 12, 192
+# How many sounds each maker adds to each pool. Making one costs more than mixing it, so each
+# serves some ten times.
+POOLS: dict[str, Mapping[Maker, int]] = {
+    "speech": {voices.speech: 440},
+    "speech as recorded": {voices.speech_as_recorded: 40},
+    "song": {
+        voices.singing: 30,
+        voices.laughter: 20,
+        wanted.recorded("singing", 0.35, 0.4): 12,
+        wanted.recorded("rendered singing", 0.2, 0.2): 3,
+        wanted.recorded("laughter", 0.4, 0.4): 5,
+    },
+    "other": {
+        wanted.recorded("music", 0.25, 0.1): 110,
+        wanted.recorded("rendered music", 0.2, 0.15): 65,
+        wanted.recorded("animals", 0.35, 0.2): 30,
+        wanted.tones: 45,
+        wanted.held_note: 8,
+        wanted.notes: 12,
+    },
+    "noise": {
+        noises.recorded: 190,
+        noises.babble: 85,
+        noises.hiss: 22,
+        noises.traffic: 20,
+        noises.rumble: 8,
+        noises.machine: 14,
+        noises.clatter: 36,
+    },
+    "hiss": {noises.white: 24},
+    "rumble": {noises.rumble: 24},
+}
+# The share of clips that hold each mixture of a voice and other wanted sound, and of those the
+# shares that are clean and that train the voice's output.
+SCENES = {
+    ("speech", None): (0.59, 0.02, 0.5),
+    ("speech as recorded", None): (0.03, 1, 0.3),
+    ("song", None): (0.06, 0.12, 0.6),
+    ("speech", "other"): (0.07, 0.25, 0.55),
+    (None, "other"): (0.235, 0.3, 0.07),
+    (None, None): (0.015, 0, 0.5),
+}
+GIVEN_NOISE_SHARE = 0.15
+# Above 8 kHz a sound is one amplitude a band. Noise is turned by a right angle there, as the
+# products of its many bins with the signal's all but cancel.
+_RIGHT_ANGLE = np.where(np.arange(len(HERTZ)) < BINS, 1, 1j).astype(np.complex64)
 
 
-class Batch(NamedTuple):
-    """Band means (clips, frames, BANDS) of |x|², |s|² and Re(x·s*), for speech of unit power.
+class Targets(NamedTuple):
+    """Band means (clips, frames, BANDS) of |x|², |s|² and Re(x·s*), for sound of unit power.
 
     They give a gain's exact error, g²|x|² − 2g·Re(x·s*) + |s|², without going back to bins.
     """
 
-    features: np.ndarray
-    noisy: np.ndarray
-    clean: np.ndarray
-    cross: np.ndarray
+    noisy: Floats
+    clean: Floats
+    cross: Floats
+    # For each clip: whether s is the voice alone, and whether it is speech and nothing else.
+    voice_only: Mask
+    is_speech: Mask
 
 
 class Mixer:
-    def __init__(self, corpus, seed):
+    def __init__(self, corpus: Corpus, seed: tuple[int, ...]) -> None:
         self.rng = rng = np.random.default_rng(seed)
-        self.voices = [_with_spectrum(voice(rng, corpus.voices)) for _ in range(VOICES)]
-        self.noises = [_with_spectrum(noise(rng, corpus)) for _ in range(NOISES)]
-        self.rumbles = [_with_spectrum(rumble(rng, corpus)) for _ in range(RUMBLES)]
+        self.pools = {
+            name: [_with_mean(make(rng, corpus)) for make in makers for _ in range(makers[make])]
+            for name, makers in POOLS.items()
+        }
 
-    def batch(self):
-        frames = self.rng.choice(CLIP_LENGTHS)
-        clips = [self._clip(frames) for _ in range(BATCH_FRAMES // frames)]
-        noisy, clean, cross = map(np.stack, zip(*clips, strict=True))
-        return Batch(features(noisy), noisy, clean, cross)
+    def batch(self) -> tuple[Features, Targets]:
+        clips = (self._clip() for _ in range(CLIPS))
+        products, given, *parts = map(np.stack, zip(*clips, strict=True))
+        targets = Targets(*parts)
+        return features(targets.noisy, products, given, slice(0, CLIP_FRAMES)), targets
 
-    def _clip(self, frames):
+    def _clip(self) -> tuple[object, ...]:
         rng = self.rng
-        speech = self._crop(self.voices, frames, self._microphone())
-        is_clean = rng.random() < CLEAN_SHARE
-        if rng.random() < (0.5 if is_clean else 0.15):
-            # Even studio takes have faint sub-bass of their own, and clean input is left alone.
-            own = self._crop(self.rumbles, frames, sound.low_pass(rng.uniform(30, 70), 2))
-            speech += own * amplitude(rng.uniform(-32, -14))
-        snr = rng.uniform(38, 75) if is_clean else max(rng.normal(10.5, 7.5), -5)
-        noisy = self._background(frames) * amplitude(-snr)
-        if not is_clean and rng.random() < 0.2:
-            heavy = self._crop(self.rumbles, frames, sound.colour(rng, 2, 0))
-            noisy += heavy * amplitude(min(rng.uniform(0, 15) - snr, 8))
-        if rng.random() < NOISE_ONLY_SHARE:
-            speech[:] = 0
-        noisy += speech
-        if rng.random() < 0.22:
-            channel = self._channel()
-            noisy *= channel
-            speech *= channel
-        if rng.random() < 0.05:
-            # Edited files start or end faded, or in digital silence.
-            cut = rng.integers(1, frames // 3)
-            silent = slice(cut) if rng.random() < 0.5 else slice(-cut, None)
-            fade = amplitude(rng.uniform(-60, -10)) * np.float32(rng.random() < 0.6)
-            noisy[silent] *= fade
-            speech[silent] *= fade
-        return (
-            _band_product(noisy, noisy),
-            _band_product(speech, speech),
-            _band_product(noisy, speech),
-        )
+        scene = rng.choice(len(SCENES), p=[share for share, *_ in SCENES.values()])
+        (voiced, other), (_, clean_share, voice_share) = list(SCENES.items())[scene]
+        is_clean, voice_only = rng.random(2) < (clean_share, voice_share)
+        # Sound with no voice is more often heard at its full width.
+        channel = self._channel(wide_share=0.3 if voiced else 0.65)
+        voice = np.zeros((CLIP_FRAMES, len(HERTZ)), np.complex64)
+        if voiced:
+            voice = self._crop(voiced, self._microphone() * channel)
+            if rng.random() < (0.5 if is_clean else 0.1):
+                # Even studio takes have faint sub-bass of their own, which is left alone.
+                own = sound.low_pass(rng.uniform(30, 70), 2)
+                voice += self._crop("rumble", own, rng.uniform(-32, -14))
+        keep = voice + self._other(channel, under_voice=bool(voiced)) if other else voice
+        is_milder = (other or voiced == "song") and rng.random() < 0.8
+        usual_snr = (20, 7) if is_milder else (10, 7.5)
+        snr = rng.uniform(45, 90) if is_clean else max(rng.normal(*usual_snr), -5)
+        noise = self._noise(channel * _RIGHT_ANGLE, snr, 0.55 if other else 0.06)
+        given = np.full(BANDS, np.nan, np.float32)
+        if is_given := rng.random() < GIVEN_NOISE_SHARE:
+            # A drone that the noise sample holds is noise, however much it is like a held note.
+            if has_drone := rng.random() < 0.3:
+                noise += self._drone() * channel * amplitude(rng.uniform(-10, 8) - snr)
+            given = self._measured(noise, has_drone)
+        noisy, clean = keep + noise, voice if voice_only else keep
+        if not is_given and rng.random() < 0.1:
+            self._edit(noisy, clean)
+        is_speech = voiced == "speech" and (voice_only or not other)
+        sums = (_band_product(*pair) for pair in ((noisy, noisy), (clean, clean), (noisy, clean)))
+        return phase_products(noisy), given, *sums, voice_only, is_speech
 
-    def _crop(self, pool, frames, response):
+    def _crop(self, pool: str, response: Floats | Complexes, decibels: float = 0) -> Complexes:
         """Part of one of the pool through `response`, scaled by the power of the whole."""
-        whole, spectrum = pool[self.rng.integers(len(pool))]
-        response = response / np.sqrt(np.mean(spectrum * response**2) + 1e-20)
-        start = self.rng.integers(FRAMES - frames + 1)
-        return whole[start : start + frames] * response.astype(np.complex64)
+        rng, sounds = self.rng, self.pools[pool]
+        whole, mean = sounds[rng.integers(len(sounds))]
+        if response[-1] and not mean[BINS]:
+            # A second draw, so that wide clips more often have treble to learn from.
+            whole, mean = sounds[rng.integers(len(sounds))]
+        scale = amplitude(decibels) * sound.power(mean * np.abs(response) ** 2) ** -0.5
+        start = rng.integers(FRAMES - CLIP_FRAMES + 1)
+        return whole[start : start + CLIP_FRAMES] * (response * scale).astype(np.complex64)
 
-    def _microphone(self):
+    def _other(self, channel: Floats, under_voice: bool) -> Complexes:
         rng = self.rng
-        response = sound.colour(rng, rng.uniform(0, 4), rng.normal(-0.3, 1.2))
+        response = sound.colour(rng, rng.uniform(0, 3), rng.normal(0, 0.8)) * channel
+        part = self._crop("other", response, rng.uniform(-18, 3) if under_voice else 0)
+        if rng.random() < (0.3 if under_voice else 0.08):
+            self._silence_one_end(part)
+        return part
+
+    def _noise(self, channel: Complexes, snr: float, hiss_share: float) -> Complexes:
+        rng = self.rng
+        if rng.random() < hiss_share:
+            tilt = rng.choice([0, 0, -3, rng.uniform(-6, 1)])
+            total = self._crop("hiss", sound.colour(rng, rng.choice([0, 2]), tilt) * channel, -snr)
+        else:
+            total = self._layer(channel, -snr)
+            for _ in range(rng.choice(3, p=[0.5, 0.37, 0.13])):
+                part = self._layer(channel, rng.uniform(-15, 0) - snr)
+                if rng.random() < 0.15:
+                    self._silence_one_end(part)
+                total += part
+            if snr < 35 and rng.random() < 0.18:
+                response = sound.colour(rng, 2, 0) * channel
+                total += self._crop("rumble", response, min(rng.uniform(0, 15) - snr, 8))
+        return total
+
+    def _layer(self, channel: Complexes, decibels: float) -> Complexes:
+        rng = self.rng
+        response = sound.colour(rng, rng.uniform(0, 5), rng.normal(-0.4, 1.6)) * channel
+        part = self._crop("noise", response, decibels)
+        if rng.random() < 0.22:
+            swell = rng.uniform(1, 5) * sound.wander(rng, rng.integers(2, 12), CLIP_FRAMES)
+            part *= amplitude(swell)[:, None]
+        return part
+
+    def _drone(self) -> Complexes:
+        rng = self.rng
+        pitch = log_uniform(rng, 45, 7500)
+        levels = sound.timbre(rng, min(7800 / pitch, log_uniform(rng, 1, 30)), rng.uniform(0, 2))
+        cycles = np.arange(sound.length_at(sound.NARROW)) * (pitch / sound.NARROW)
+        return sound.replay(sound.periodic(rng, cycles, levels), sound.NARROW)[:CLIP_FRAMES]
+
+    def _measured(self, noise: Complexes, has_drone: bool) -> Floats:
+        """What a sample of the noise would show: part of it, at about its level."""
+        rng = self.rng
+        frames = int(log_uniform(rng, 16, CLIP_FRAMES))
+        sample = noise[rng.integers(CLIP_FRAMES - frames + 1) :][:frames]
+        # Some samples are far too quiet, as when they are a fade or dither.
+        decibels = rng.uniform(-50, -5) if rng.random() < 0.08 and not has_drone else rng.normal()
+        error = sound.colour(rng, rng.uniform(0, 1.5), 0) * amplitude(decibels)
+        return COLUMN_BANDS.means(bin_energies(sample).mean(axis=0) * error**2)
+
+    def _silence_one_end(self, part: Complexes) -> None:
+        part[:: self.rng.choice([1, -1])][: self.rng.integers(CLIP_FRAMES)] = 0
+
+    def _edit(self, noisy: Complexes, clean: Complexes) -> None:
+        """Edited files hold stretches that are faded, dithered or digitally silent."""
+        rng = self.rng
+        start, stop = np.sort(rng.integers(-CLIP_FRAMES // 2, 3 * CLIP_FRAMES // 2, 2)).clip(0)
+        cut = slice(start, min(stop, start + 2 * CLIP_FRAMES // 3))
+        fade = amplitude(rng.uniform(-50, -10)) * np.float32(rng.random() < 0.3)
+        noisy[cut] *= fade
+        clean[cut] *= fade
+        if rng.random() < 0.5:
+            noisy += self._crop("hiss", _RIGHT_ANGLE * (noisy[:, -1].any() | (HERTZ < 8000)), -65)
+
+    def _microphone(self) -> Floats:
+        rng = self.rng
+        response = sound.colour(rng, rng.uniform(0, 3.5), rng.normal(-0.3, 1))
         if rng.random() < 0.25:
             # Close to a studio microphone, the lowest harmonics rule.
             response *= 1 + rng.uniform(0, 2.5) * sound.low_pass(rng.uniform(120, 350), 2)
-        if rng.random() < 0.5:
+        if rng.random() < 0.4:
             response *= sound.high_pass(log_uniform(rng, 40, 160), rng.uniform(1, 4))
-        if rng.random() < 0.1:
+        if rng.random() < 0.06:
             response *= sound.low_pass(rng.uniform(3400, 7800), 12)
         return response
 
-    def _background(self, frames):
+    def _channel(self, wide_share: float) -> Floats:
+        """What a sample rate, a codec or a telephone line does to signal and noise alike."""
         rng = self.rng
-        total = 0
-        for layer in range(rng.choice([1, 2, 3], p=[0.45, 0.4, 0.15])):
-            response = sound.colour(rng, rng.uniform(0, 5), rng.normal(-0.5, 1.8))
-            part = self._crop(self.noises, frames, response)
-            if rng.random() < 0.25:
-                swell = rng.uniform(1, 5) * sound.wander(rng, rng.integers(2, 12), frames)
-                part *= amplitude(swell)[:, None]
-            if layer and rng.random() < 0.15:
-                # A source that starts or stops.
-                part[:: rng.choice([1, -1])][: rng.integers(frames)] = 0
-            total = total + part * amplitude(rng.uniform(-15, 0) if layer else 0)
-        return total
-
-    def _channel(self):
-        """What a telephone line, a low sample rate or a codec does to speech and noise alike."""
-        rng = self.rng
-        nyquist = rng.choice([4000, 4000, 4000, 5512, 6000, 8000])
-        response = sound.low_pass(nyquist * rng.uniform(0.85, 1), rng.uniform(10, 40))
+        if rng.random() < wide_share:
+            nyquist = rng.choice([11025, 12000, 16000, 22050, 22050, 24000, 24000, 24000])
+        else:
+            nyquist = rng.choice([8000, 4000, 5512, 2500], p=[0.85, 0.115, 0.025, 0.01])
+        response = (nyquist >= HERTZ).astype(np.float32)
+        if nyquist < 8000 or rng.random() < 0.3:
+            response *= sound.low_pass(nyquist * rng.uniform(0.8, 1), rng.uniform(10, 40))
         if nyquist == 4000 and rng.random() < 0.5:
             response *= sound.high_pass(rng.uniform(200, 340), rng.uniform(2, 8))
-        return response * (nyquist >= sound.HERTZ)
+        return response
 
 
-def _with_spectrum(spectra):
+def _with_mean(spectra: Complexes) -> tuple[Complexes, Floats]:
     return spectra, bin_energies(spectra).mean(axis=0)
 
 
-def _band_product(first, second):
-    return band_means((first * second.conj()).real.copy())
+def _band_product(first: Complexes, second: Complexes) -> Floats:
+    parts = first.view(np.float32) * second.view(np.float32)
+    return COLUMN_BANDS.means(parts[:, ::2] + parts[:, 1::2])

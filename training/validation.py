@@ -1,6 +1,6 @@
 """Writes held-out speakers in held-out noises, on which designs and checkpoints are chosen.
 
-python -m training.validation SPEECH NOISE DIR
+python -m training.validation DATA RENDERED DIR
 python -m benchmarks.quality DIR/clean DIR/noisy --speech
 """
 
@@ -11,46 +11,54 @@ import numpy as np
 import soundfile
 from scipy.signal import resample_poly
 
+from bayesden.arrays import Floats
 from training import sound
-from training.corpus import load
+from training.corpus import Corpus, load
 from training.noises import crowd
-from training.options import corpus_options
+from training.sound import NARROW, Recording
 
 SNRS_DB = (2.5, 7.5, 12.5, 17.5)
 ROUNDS = 2
 BABBLE_TALKERS = 6
 # Speech at unit power would clip.
 LEVEL = 0.03
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def pairs(corpus):
+def pairs(corpus: Corpus) -> list[tuple[str, Floats, Floats]]:
     """(name, clean, noisy) for each kind of noise, and babble, at each SNR. Always the same."""
-    rng = np.random.default_rng(0)
-    made = []
+    rng, length = np.random.default_rng(0), sound.length_at(NARROW)
+    speakers = corpus.readers + corpus.talkers
+
+    def part_of(recording: Recording) -> Floats:
+        narrow = resample_poly(recording.samples.astype(float), NARROW, recording.rate)
+        return sound.unit_power(sound.excerpt(rng, narrow, length))
+
+    made: list[tuple[str, Floats, Floats]] = []
     for snr in SNRS_DB * ROUNDS:
         for kind, takes in [*corpus.noises.items(), ("babble", None)]:
-            clean = corpus.voices[len(made) % len(corpus.voices)]
-            clean = sound.unit_power(sound.excerpt(rng, clean, sound.SAMPLES))
+            clean = part_of(speakers[len(made) % len(speakers)].cleaned)
             if takes:
-                noise = sound.excerpt(rng, takes[rng.integers(len(takes))], sound.SAMPLES)
+                noise = part_of(takes[rng.integers(len(takes))])
             else:
-                noise = crowd(rng, corpus, BABBLE_TALKERS)
-            noisy = clean + sound.unit_power(noise) * sound.amplitude(-snr)
-            made.append((f"{len(made):02}-{kind}-{snr}dB", clean, noisy))
+                noise = sound.unit_power(crowd(rng, corpus, BABBLE_TALKERS, length))
+            name = f"{len(made):02}-{kind}-{snr}dB"
+            made.append((name, clean, clean + noise * sound.amplitude(-snr)))
     return made
 
 
 @click.command(context_settings={"show_default": True})
-@corpus_options
+@click.argument("data", type=FOLDER)
+@click.argument("rendered", type=FOLDER)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--rate", type=click.IntRange(1), default=sound.RATE, help="8000 for telephone band.")
-def main(speech, noise, hold_out, folder, rate):
-    """Mix the part of SPEECH and NOISE that training leaves out into FOLDER/clean and /noisy."""
-    _, held_out = load(speech, noise, hold_out)
+@click.option("--rate", type=click.IntRange(1), default=NARROW, help="8000 for telephone band.")
+def main(data: Path, rendered: Path, folder: Path, rate: int) -> None:
+    """Mix the speech and noise that training leaves out into FOLDER/clean and FOLDER/noisy."""
+    _, held_out = load(data, rendered)
     for name, *pair in pairs(held_out):
         for side, samples in zip(("clean", "noisy"), pair, strict=True):
             (folder / side).mkdir(parents=True, exist_ok=True)
-            resampled = resample_poly(LEVEL * samples, rate, sound.RATE)
+            resampled = resample_poly(LEVEL * samples, rate, NARROW)
             soundfile.write(folder / side / f"{name}.wav", resampled, rate, "FLOAT")
 
 
