@@ -100,6 +100,9 @@ class Denoising:
         # None leaves it to the prior, which links channels where they share their sound.
         usual = None if self._is_trained else signal.is_audio
         self._linked = recipe.channels == "linked" if recipe.channels else usual
+        # The estimators fill every gap, and these are opened again.
+        keeps_gaps = signal.stream.gaps and not recipe.fill_gaps
+        self._gaps = np.isnan(signal.stream.whole()) if keeps_gaps else None
         self.frames = 0
 
     @property
@@ -111,8 +114,11 @@ class Denoising:
     @property
     def deviation(self) -> Block | None:
         """The posterior standard deviation of each sample, if the recipe asks for it."""
-        if not self.recipe.uncertainty or self.outcome.deviation is not None:
-            return self.outcome.deviation
+        deviation = self.outcome.deviation
+        if deviation is not None and self._gaps is not None:
+            return np.where(self._gaps, np.nan, deviation)
+        if deviation is not None or not self.recipe.uncertainty:
+            return deviation
         gains = self.outcome.gains
         steady = np.sqrt(mean_square(gains.error, gains.length))[:, None]
         return np.broadcast_to(steady, (self.signal.stream.channels, self.frames))
@@ -123,13 +129,12 @@ class Denoising:
     def pairs(self, with_input: bool = True) -> Iterator[tuple[Block, Block]]:
         """Blocks of the input, each with the same frames of the output."""
         untouched, stream = self.recipe.gain_floor == 1, self.signal.stream
-        missing = np.isnan(stream.whole()) if stream.gaps and not self.recipe.fill_gaps else None
         stream, again = _echoed(stream) if with_input or untouched else (stream, None)
         with closing(self._finished(stream)) as blocks:
             for clean in blocks:
                 start, self.frames = self.frames, self.frames + clean.shape[1]
-                if missing is not None:
-                    clean = np.where(missing[:, start : self.frames], np.nan, clean)
+                if self._gaps is not None:
+                    clean = np.where(self._gaps[:, start : self.frames], np.nan, clean)
                 original = clean
                 if again:
                     again.fill(self.frames)

@@ -270,8 +270,8 @@ def _misplaced(inputs: tuple[str, ...], output: str | None) -> UsageError:
         if os.path.exists(inputs[1]):
             problem = "there are 2 inputs: give --out-dir DIR to clean both; " + problem
         return UsageError(problem, f"run: bayesden denoise {shlex.join(words)}")
-    if output is None and len(inputs) == 2 and not os.path.isfile(inputs[1]):
-        inputs, output = inputs[:1], inputs[1]
+    if output is None and len(inputs) == 2 and not os.path.isfile(inputs[-1]):
+        inputs, output = inputs[:1], inputs[-1]
     folders = [path for path in (*inputs, output or "") if _is_folder(path)]
     problem = f"{folders[0]} is a folder" if folders else f"there are {len(inputs)} inputs"
     named = shlex.join(inputs[:_MOST_SHOWN] or ["INPUT"]) + " ..." * (len(inputs) > _MOST_SHOWN)

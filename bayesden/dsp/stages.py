@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import ceil
 from typing import NamedTuple, Protocol, TypeVar
 
 from bayesden.arrays import Block
@@ -30,7 +29,7 @@ class Piece(NamedTuple):
 
     samples: Block
     own: slice
-    # Where `samples` starts in the signal: a multiple of the stage's `grid`, as is `own.start`.
+    # Where `samples` starts in the signal.
     start: int
 
 
@@ -42,7 +41,7 @@ class Stage(Protocol[Tally]):
 
     @property
     def grid(self) -> int:
-        """Pieces start at multiples of this many samples, such as a hop."""
+        """Pieces' own parts start at multiples of this many samples, such as a hop."""
 
     @property
     def piece_seconds(self) -> float:
@@ -65,8 +64,7 @@ def run(
     Pieces are cut at fixed places, whatever the stream's blocks, each as soon as it has arrived.
     """
     grid, rate = stage.grid, stream.rate
-    past = ceil(round(stage.reach.past * rate) / grid) * grid
-    future = round(stage.reach.future * rate)
+    past, future = (round(seconds * rate) for seconds in stage.reach)
     step = max(1, round((piece_seconds or stage.piece_seconds) * rate / grid)) * grid
 
     def cuts() -> Iterator[tuple[list[Block], slice, int]]:

@@ -65,7 +65,8 @@ class FrameShrinkage:
     @property
     def reach(self) -> Reach:
         hop = self.prior.frames.hop / self.rate
-        return Reach((self.prior.past + 1) * hop, self.prior.future * hop)
+        # A frame starts a hop before its centre, and a whole step keeps the context on the grid.
+        return Reach((self.prior.past + self.prior.grid) * hop, self.prior.future * hop)
 
     @property
     def grid(self) -> int:
