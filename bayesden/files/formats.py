@@ -68,4 +68,6 @@ def format_of(path: str) -> str | None:
 
 def muxing_of(format: str) -> Muxing:
     """An input in a format that is not listed is written back under ffmpeg's name for it."""
-    return FFMPEG_FORMATS.get(format) or Muxing((), format, format, has_tracks=False)
+    return FFMPEG_FORMATS.get(format) or Muxing(
+        (), format, "opus" * (format == "opus"), has_tracks=False
+    )

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO
 
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.outputs import temporary_copy, writing
@@ -107,16 +107,6 @@ class Input:
             start += len(data)
             self.release(start)
 
-    def buffered(self, start: int, end: int) -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(Window(self, start, end), 1 << 16))
-
-    def find_all(self, pattern: re.Pattern[bytes], start: int, end: int) -> Iterator[int]:
-        """Where a pattern of a few bytes matches."""
-        step = _TEXT_SAMPLE_BYTES
-        for offset in range(start, end, step):
-            matches = pattern.finditer(self.read(offset, min(step + _HEAD_BYTES, end - offset)))
-            yield from (offset + match.start() for match in matches if match.start() < step)
-
     def available(self, offset: int) -> int:
         """How many bytes from `offset` on can be read without waiting."""
         end = self._held_from + len(self._held) if self.size is None else self.size
@@ -186,38 +176,6 @@ class Input:
                 self._ended |= not data
                 return bool(data)
         return False
-
-
-class Seekable(io.RawIOBase):
-    """A position in `size` bytes."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.position = size, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.position = max(0, offset + (0, self.position, self.size)[whence])
-        return self.position
-
-
-class Window(Seekable):
-    """Part of an input as a file, with a position of its own."""
-
-    def __init__(self, source: Input, start: int, end: int) -> None:
-        super().__init__(end - start)
-        self._source, self._start = source, start
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = max(0, min(len(buffer), self.size - self.position))
-        data = self._source.read(self._start + self.position, count) if count else b""
-        buffer[: len(data)] = data
-        self.position += len(data)
-        return len(data)
 
 
 @contextmanager

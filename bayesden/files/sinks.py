@@ -116,17 +116,6 @@ def open_sink(
 
     from bayesden.files.audio import open_audio_writer
 
-    with open_audio_writer(
-        file,
-        name,
-        format=format,
-        sample_format=recipe.sample_format,
-        rate=stream.rate,
-        channels=stream.channels,
-        frames=stream.frames,
-        like=like.audio,
-        is_residual=is_residual,
-        bitrate=recipe.bitrate,
-        others=others,
-    ) as writer:
+    choices = (format, recipe.sample_format, recipe.bitrate, is_residual)
+    with open_audio_writer(file, name, stream, like.audio, *choices, others) as writer:
         yield writer

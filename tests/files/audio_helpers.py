@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 
+from bayesden.dsp.stream import Stream
 from bayesden.files.audio import open_audio, open_audio_writer
 from bayesden.files.formats import format_of
 from bayesden.files.inputs import open_input
@@ -109,32 +110,20 @@ def read(path):
 
 def copy(source_path, target, format=None, sample_format=None, bitrate=None):
     with open_input(str(source_path)) as source, open_audio(source) as audio:
-        stream = audio.stream
-        return _write(target, stream.blocks(), format, sample_format, stream.rate, stream.channels,
-                      stream.frames, audio, bitrate)  # fmt: skip
+        return _write(str(target), audio.stream, audio, format, sample_format, bitrate)
 
 
 def write(target, samples, rate=8000, format=None, sample_format=None):
-    frames, channels = samples.shape
-    return _write(target, [samples.T], format, sample_format, rate, channels, frames, None)
+    return _write(str(target), Stream.of_array(samples.T, rate), None, format, sample_format)
 
 
-def _write(target, blocks, format, sample_format, rate, channels, frames, like, bitrate=None):
-    name = str(target)
+def _write(name, stream, like, format, *choices):
     with (
         Outputs(force=True) as outputs,
         open_audio_writer(
-            outputs.open(name),
-            name,
-            format=format or format_of(name),
-            sample_format=sample_format,
-            rate=rate,
-            channels=channels,
-            frames=frames,
-            like=like,
-            bitrate=bitrate,
+            outputs.open(name), name, stream, like, format or format_of(name), *choices
         ) as writer,
     ):
-        for block in blocks:
+        for block in stream.blocks():
             writer.write(block)
     return writer

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio import open_audio, open_audio_writer
 from bayesden.files.formats import SAMPLE_FORMATS
@@ -274,8 +275,7 @@ def test_failure_in_the_last_block_is_not_swallowed(tmp_path, format):
     with (
         pytest.raises(BayesdenError, match="out: cannot be written: No space left"),
         open_audio_writer(
-            NearlyFull(), "out", format=format, sample_format=None, rate=RATE, channels=1,
-            frames=None, like=None,
+            NearlyFull(), "out", Stream.of_array(samples.T, RATE), None, format
         ) as writer,
-    ):  # fmt: skip
+    ):
         writer.write(samples.T)

@@ -53,11 +53,8 @@ def test_a_live_pipe_passes_on_each_millisecond(size):
         open_input(f"/dev/fd/{source_end}") as source,
         open_audio(source, "s16le:8000:1", live=True) as audio,
         open(sink_end, "wb") as file,
-        open_audio_writer(
-            file, "out", format="raw", sample_format=None, rate=8000, channels=1, frames=None,
-            like=audio,
-        ) as writer,
-    ):  # fmt: skip
+        open_audio_writer(file, "out", audio.stream, audio, "raw") as writer,
+    ):
         blocks, sent = audio.stream.blocks(), bytes(16)
         for number in range(5):
             writer.write(next(blocks))

@@ -180,10 +180,10 @@ def test_output_and_residual_add_up_to_the_input(tmp_path, rng, stored_as, asked
     write(tmp_path / "in.wav", rng.uniform(-0.9, 0.9, (500, 1)), sample_format=stored_as)
     samples, like = read(tmp_path / "in.wav")
     files, clean = (io.BytesIO(), io.BytesIO()), 0.3 * samples.T
-    shape = {"format": None, "rate": 8000, "channels": 1, "frames": 500, "like": like}
+    choices = (like.stream, like, None, asked)
     with (
-        open_audio_writer(files[0], "out", sample_format=asked, **shape) as output,
-        open_audio_writer(files[1], "rest", sample_format=asked, is_residual=True, **shape) as rest,
+        open_audio_writer(files[0], "out", *choices) as output,
+        open_audio_writer(files[1], "rest", *choices, is_residual=True) as rest,
     ):
         output.write(clean)
         rest.write(samples.T - output.stored(clean))

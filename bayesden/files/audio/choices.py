@@ -1,8 +1,9 @@
 """What an output is stored as, and what the user is told when that differs from the input."""
 
 import math
+from typing import NamedTuple
 
-from bayesden.dsp.stream import SAME_RATE
+from bayesden.dsp.stream import SAME_RATE, Stream
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape, check_shape
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
@@ -30,6 +31,7 @@ _MAGICS = {
     "w64": (b"riff",),
     "au": (b".snd",),
     "raw": (b"RIFF",),
+    "ffmpeg": (b"RIFF",),
     "flac": (b"fLaC",),
     "ogg": (b"OggS",),
     "opus": (b"OggS",),
@@ -37,7 +39,51 @@ _MAGICS = {
 }
 
 
-def whole_rate(rate: float, channels: int) -> int:
+class Output(NamedTuple):
+    """All that is settled before writing begins. A writer may add to the notes and warnings."""
+
+    format: str
+    shape: Shape
+    frames: int | None
+    metadata: Metadata
+    like: AudioInput | None
+    # In kb/s, if the user has asked for one.
+    bitrate: float | None
+    notes: list[str]
+    warnings: list[str]
+
+    @property
+    def needs_ffmpeg(self) -> bool:
+        """In Opus, libsndfile would treat one of a few unassigned channels as a subwoofer's."""
+        is_unassigned = self.shape.speakers == 0 and 2 < self.shape.channels <= 8
+        return self.format not in OWN_FORMATS or (self.format == "opus" and is_unassigned)
+
+
+def plan_output(
+    format: str | None,
+    sample_format: str | None,
+    bitrate: float | None,
+    stream: Stream,
+    like: AudioInput | None,
+    is_residual: bool,
+) -> Output:
+    format = _format(format, like)
+    rate = _whole_rate(stream.rate, stream.channels)
+    _check_fits(format, rate, stream.channels)
+    encoding, notes, warnings = _encoding(format, sample_format, like)
+    if is_residual:
+        encoding, like = (
+            _residual_encoding(format, encoding, like),
+            like and like._replace(track=None),
+        )
+    shape = Shape(encoding, rate, stream.channels, like.speakers if like else None)
+    output = Output(format, shape, stream.frames, Metadata(), like, bitrate, notes, warnings)
+    if not output.needs_ffmpeg:
+        warnings += _speaker_warnings(format, shape)
+    return output._replace(metadata=_metadata(output))
+
+
+def _whole_rate(rate: float, channels: int) -> int:
     if rate < 1 or abs(rate - round(rate)) > SAME_RATE * rate:
         problem = f"audio needs a whole number of samples a second, not {rate:.9g}"
         raise BayesdenError(problem, "give one with --rate, or write a .csv")
@@ -45,7 +91,7 @@ def whole_rate(rate: float, channels: int) -> int:
     return round(rate)
 
 
-def choose_format(format: str | None, like: AudioInput | None) -> str:
+def _format(format: str | None, like: AudioInput | None) -> str:
     if format is None:
         return like.format if like and (like.encoding or like.format not in OWN_FORMATS) else "wav"
     if format not in AUDIO_FORMATS:
@@ -53,7 +99,7 @@ def choose_format(format: str | None, like: AudioInput | None) -> str:
     return format
 
 
-def check_fits(format: str, rate: int, channels: int) -> None:
+def _check_fits(format: str, rate: int, channels: int) -> None:
     if channels > _MOST_CHANNELS.get(format, channels):
         problem = f"{format} holds at most {_MOST_CHANNELS[format]} channels, not {channels}"
         raise BayesdenError(problem, "write a .wav")
@@ -69,7 +115,7 @@ def check_fits(format: str, rate: int, channels: int) -> None:
         raise BayesdenError(problem, "write a .wav")
 
 
-def choose_encoding(
+def _encoding(
     format: str, sample_format: str | None, like: AudioInput | None
 ) -> tuple[Encoding, list[str], list[str]]:
     """The encoding, with notes and warnings."""
@@ -96,7 +142,7 @@ def choose_encoding(
     return (nearest, [], [change]) if like.encoding.bits > 24 else (nearest, [change], [])
 
 
-def residual_encoding(format: str, output: Encoding, like: AudioInput | None) -> Encoding:
+def _residual_encoding(format: str, output: Encoding, like: AudioInput | None) -> Encoding:
     """Fine enough to hold the difference between the input and an output of this encoding."""
     if format in LOSSY_FORMATS or format not in OWN_FORMATS:
         return output
@@ -117,19 +163,20 @@ def choose_bitrate(
     return wanted or (own if own and is_same_codec else max(own or 0, ample))
 
 
-def choose_metadata(format: str, like: AudioInput | None) -> tuple[Metadata, list[str]]:
-    """With notes on what is left behind. From its own inputs, ffmpeg copies the tags itself."""
-    is_copied = like and like.track and format not in OWN_FORMATS
-    own = like.metadata if like and not is_copied else Metadata()
-    magics = _MAGICS.get(format, _MAGICS["raw"])
-    if own.magic in magics and format in OWN_FORMATS and format not in ("w64", "raw"):
-        return own, []
-    seconds = (like.stream.frames or 0) / like.stream.rate if like else 0
-    chunks, notes = converted(own, format, seconds)
-    return Metadata(magics[0], chunks), notes
+def _metadata(output: Output) -> Metadata:
+    """ffmpeg copies the tags of its own inputs, and gets the others' in a WAV."""
+    format, like = "ffmpeg" if output.needs_ffmpeg else output.format, output.like
+    magics = _MAGICS[format]
+    if like is None or (like.track and output.needs_ffmpeg):
+        return Metadata(magics[0])
+    if like.metadata.magic in magics and format not in ("w64", "raw", "ffmpeg"):
+        return like.metadata
+    chunks, notes = converted(like.metadata, format, (output.frames or 0) / output.shape.rate)
+    output.notes.extend(notes)
+    return Metadata(magics[0], chunks)
 
 
-def speaker_warnings(format: str, shape: Shape) -> list[str]:
+def _speaker_warnings(format: str, shape: Shape) -> list[str]:
     encoding, _, channels, speakers = shape
     if channels <= 2 or speakers is None:
         return []

@@ -20,7 +20,7 @@ _DEMUXERS = (
     "mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nsp,nsv,nut,nuv,ogg,oma,pvf,qcp,rm,sbc,shn,sln,smk,"
     "sox,swf,tak,truehd,tta,voc,vqf,w64,wav,wsd,wtv,wv,wve,xwma"
 )
-_INSTALL = "install it, as with apt install ffmpeg, brew install ffmpeg or winget install ffmpeg"
+_INSTALL = "run apt install ffmpeg, brew install ffmpeg or winget install ffmpeg"
 _COMPLAINT_BYTES = 1 << 12
 
 
@@ -56,7 +56,9 @@ class Process:
     def __init__(self, command: list[str], cleanup: ExitStack, **pipes: int) -> None:
         program, *arguments = command
         if not (path := shutil.which(program)):
-            raise BayesdenError(f"needs {program}, which is not on the PATH", _INSTALL)
+            raise BayesdenError(
+                f"this format needs ffmpeg, and {program} is not on the PATH", _INSTALL
+            )
         self._log = scratch_file(cleanup)
         streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL) | pipes
         # In a session of its own, Ctrl-C does not end it before we have decided to.

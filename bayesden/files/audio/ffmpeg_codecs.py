@@ -14,7 +14,7 @@ from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape
 from bayesden.files.audio.choices import choose_bitrate
 from bayesden.files.audio.encoder import Encoder
 from bayesden.files.audio.encoding import ENCODINGS
-from bayesden.files.audio.pcm_writer import PcmWriter
+from bayesden.files.audio.pcm_writer import wav_writer
 from bayesden.files.audio.speakers import surrounds_at_back
 from bayesden.files.formats import muxing_of
 
@@ -69,14 +69,14 @@ def choose_coding(
     muxing, track = muxing_of(format), like.track if like else None
     own = track.stream["codec_name"] if track else ""
     start = _first_time(track.path, track.stream["index"]) if track else 0.0
-    for codec in filter(None, dict.fromkeys([own, muxing.codec])):
+    for codec in dict.fromkeys([own or muxing.codec, muxing.codec or own]):
         coding = Coding(codec, shape, choose_bitrate(wanted, like, shape, codec == own), start)
         try:
             # MP4 records a delay at the very start, and this is what most phones write.
             if not (codec == "aac" and muxing.muxer in MP4_MUXERS and start == 0):
                 coding = _calibrated(coding, format, folder)
         except BayesdenError as error:
-            failure = error
+            failure = BayesdenError(error.problem, "write a .wav")
             continue
         how = f" at about {coding.bitrate:.0f} kb/s" * coding.is_lossy
         why = f", as ffmpeg cannot put {own} in {format}" * (own not in ("", codec))
@@ -106,7 +106,9 @@ def _calibrated(coding: Coding, format: str, folder: str) -> Coding:
     sweep = 0.5 * np.sin(np.pi * top * steps**2 / _SWEEP_FRAMES) * np.hanning(_SWEEP_FRAMES)
     block = np.tile(np.pad(sweep, _SWEEP_FRAMES), (shape.channels, 1))
     with open(plain := f"{folder}/sweep.wav", "wb") as file:
-        writer = PcmWriter(file, "wav", encoding, shape, block.shape[1], Metadata(b"RIFF"))
+        writer = wav_writer(
+            file, shape._replace(encoding=encoding), block.shape[1], Metadata(b"RIFF")
+        )
         writer.write(Encoder(encoding, plain).encode(block))
     coded, problem = f"{folder}/sweep", f"ffmpeg cannot write it as {format}"
     source = ["-guess_layout_max", "0", *ffmpeg.reading(plain)]

@@ -11,10 +11,11 @@ from typing import Any, BinaryIO, cast
 
 from bayesden.errors import BayesdenError
 from bayesden.files.audio import ffmpeg
-from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape
+from bayesden.files.audio.audio_input import AudioInput
+from bayesden.files.audio.choices import Output
 from bayesden.files.audio.encoding import ENCODINGS
 from bayesden.files.audio.ffmpeg_codecs import MP4_MUXERS, Coding, choose_coding, writing_to
-from bayesden.files.audio.pcm_writer import PcmWriter
+from bayesden.files.audio.pcm_writer import wav_writer
 from bayesden.files.audio.tags import OUTDATED_NAME
 from bayesden.files.formats import muxing_of
 from bayesden.files.inputs import widen_pipe
@@ -36,24 +37,17 @@ _REMADE = ("tmcd", "text")
 
 
 class FfmpegWriter:
-    """`encoding` is what the samples are to be handed over in.
-
-    `others` are more tracks of the input, each with the WAV file that holds its clean sound.
-    """
+    """`others` are more tracks of the input, each with the WAV file that holds its clean sound."""
 
     def __init__(
         self,
         file: BinaryIO,
-        format: str,
-        shape: Shape,
-        like: AudioInput | None,
-        metadata: Metadata,
-        bitrate: float | None,
+        output: Output,
         others: Sequence[tuple[AudioInput, str]],
         cleanup: ExitStack,
     ) -> None:
+        format, shape, _, metadata, like, bitrate, notes, self._warnings = output
         self._file, self._format, self._muxing = file, format, muxing_of(format)
-        self._warnings: list[str] = []
         folder = ffmpeg.scratch_folder(cleanup)
         # ffmpeg goes back to complete a file, so it needs one with a name.
         name = getattr(file, "name", None)
@@ -62,10 +56,10 @@ class FfmpegWriter:
         sounds = [(like, shape, ["-f", "wav", "-i", "pipe:0"])]
         sounds += [(other, other.shape, ffmpeg.reading(path)) for other, path in others]
         codings = [choose_coding(format, its, each, bitrate, folder) for each, its, _ in sounds]
-        self.notes = list(dict.fromkeys(coding.note for coding in codings if coding.note))
+        notes += dict.fromkeys(coding.note for coding in codings)
         self.is_lossy = codings[0].is_lossy
-        encoding = ENCODINGS["float32"] if self.is_lossy else shape.encoding or ENCODINGS["pcm16"]
-        self.encoding = encoding.stored_in("wav", "<")
+        own = like.encoding if like and like.encoding else ENCODINGS["pcm16"]
+        shape = shape._replace(encoding=ENCODINGS["float32"] if self.is_lossy else own)
 
         command = ["ffmpeg", "-y", "-copyts"]
         for _, _, source in sounds:
@@ -82,20 +76,20 @@ class FfmpegWriter:
         self._pipe = cast(BinaryIO, io.BufferedWriter(cast(Any, self._running.process.stdin)))
         widen_pipe(self._pipe)
         with self._failing():
-            self._wav = PcmWriter(self._pipe, "wav", self.encoding, shape, None, metadata)
+            self._wav = wav_writer(self._pipe, shape, None, metadata)
+        self.encoding = self._wav.encoding
 
     def write(self, data: memoryview) -> None:
         with self._failing():
             self._wav.write(data)
 
-    def finish(self) -> list[str]:
+    def finish(self) -> None:
         with suppress(BrokenPipeError):
             self._pipe.close()
         self._wait()
         if self._copy:
             with open(self._copy, "rb") as whole:
                 shutil.copyfileobj(whole, self._file)
-        return self._warnings
 
     def _streams(
         self, tracks: list[ffmpeg.Track], codings: list[Coding], like: AudioInput

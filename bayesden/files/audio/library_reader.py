@@ -26,7 +26,8 @@ from bayesden.files.audio.encoding import ENCODINGS
 from bayesden.files.audio.libsndfile import Callbacks, Compressed, Link, Sequential, carrier
 from bayesden.files.audio.pcm_reader import PcmReader
 from bayesden.files.audio.wav import holds_mp3
-from bayesden.files.inputs import ENDLESS, Input, Window
+from bayesden.files.audio.windows import Window
+from bayesden.files.inputs import ENDLESS, Input
 
 _LOSSLESS = {
     "PCM_S8": "pcm8", "PCM_U8": "pcm8", "PCM_16": "pcm16", "PCM_24": "pcm24", "PCM_32": "pcm32",
@@ -51,8 +52,10 @@ def read_compressed(source: Input, container: PcmReader | None, cleanup: ExitSta
     first = thread.submit(_Decoder, found, found.links[0]).result()
     sound, unread = first.sound, [first]
     frames = found.frames
-    if found.source is source and source.size is not None:
-        frames = thread.submit(_Decoder(found, found.links[0]).sure_length).result()
+    if sound.format == "FLAC" and source.size is not None:
+        frames = thread.submit(lambda: _Decoder(found, found.links[0]).sure_length()).result()
+    elif sound.format not in ("FLAC", "OGG", "MP3"):
+        frames = sound.frames
     if container:
         decoded = found.frames or sound.frames
         container.check_length((container.end - container.start) / decoded if decoded else 1)
@@ -118,7 +121,7 @@ class _Decoder:
         try:
             self.sound = Sequential(self._file, "r")
         except soundfile.LibsndfileError as error:
-            raise Unusual("is in no format that can be read here") from error
+            raise Unusual("is in no format that can be read") from error
         finally:
             self._file.check()
         check_shape(self.sound.samplerate, self.sound.channels)
@@ -130,8 +133,7 @@ class _Decoder:
     def sure_length(self) -> int | None:
         """FLAC's header stays as it was when the file is cut."""
         try:
-            if self.sound.format == "FLAC":
-                self.sound.seek(self._stop - 1)
+            self.sound.seek(self._stop - 1)
         except soundfile.LibsndfileError:
             return None
         return self._stop if self._stop < ENDLESS else None
@@ -165,7 +167,8 @@ class _Decoder:
     def _after_failure(self, error: Exception) -> int:
         """How far it got, if the cause is only that the file ends inside a frame."""
         position, rate = self.sound.tell(), self.sound.samplerate
-        if self._offset < self._link.end and self._source.read(self._offset, 1):
+        has_more = self._offset < self._link.end and self._source.read(self._offset, 1)
+        if has_more or position >= self._stop:
             whole = f" of {self._stop / rate:.1f} s" if self._stop < ENDLESS else ""
             problem = f"is damaged soon after {position / rate:.1f} s{whole}"
             raise unreadable(self._source.name, problem) from error

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,12 +16,12 @@ import soundfile
 
 from bayesden.errors import BayesdenError
 from bayesden.files.audio import flac, mp3, ogg
-from bayesden.files.audio.audio_input import Metadata, Shape
+from bayesden.files.audio.choices import Output, choose_bitrate
 from bayesden.files.audio.comments import COMMENTS, join_comments
 from bayesden.files.audio.libsndfile import Callbacks, Sequential, carrier
 from bayesden.files.audio.speakers import OGG_PLACES
 from bayesden.files.audio.tags import still_true
-from bayesden.files.inputs import Seekable
+from bayesden.files.audio.windows import Seekable
 
 _CODECS = {"ogg": ("OGG", "VORBIS"), "opus": ("OGG", "OPUS"), "mp3": ("MP3", "MPEG_LAYER_III")}
 _FLAC_SUBTYPES = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24"}
@@ -29,6 +30,8 @@ _FRAMES_PER_CALL = 1 << 14
 # libsndfile spreads its levels of compression evenly over these kb/s a channel.
 _OPUS_BITRATES = (6, 256)
 _VORBIS_LEVELS = np.linspace(1, 0, 41)
+# LAME's -V2, for an MP3 with no bit rate to aim at. A variable rate is also quicker to encode.
+_MP3_AMPLE_LEVEL = 0.2
 # An MP3 of constant bit rate whose frames are smaller has no room to state its delay and length.
 _LAME_TAG_BYTES = 208
 # So much of the sound decides an Ogg stream's serial number.
@@ -36,34 +39,26 @@ _SERIAL_BYTES = 1 << 12
 
 
 class LibraryWriter:
-    """`encoding` is what the samples are to be handed over in. `bitrate` is the one used."""
-
-    def __init__(
-        self,
-        file: BinaryIO,
-        format: str,
-        shape: Shape,
-        frames: int | None,
-        metadata: Metadata,
-        bitrate: float,
-        cleanup: ExitStack,
-    ) -> None:
+    def __init__(self, file: BinaryIO, output: Output, cleanup: ExitStack) -> None:
+        format, shape, frames, metadata, *_ = output
         self._format, self._shape, self._metadata, self._file = format, shape, metadata, file
         self.encoding, self._dtype = carrier(shape.encoding)
-        self.bitrate = 0.0
+        self.is_lossy = format != "flac"
         before = still_true(metadata.before)
-        if format == "flac" and shape.encoding:
-            self._sink: _Sink = _FlacSink(
-                file, lambda head: flac.new_head(head, before, shape, frames)
-            )
-            settings = {"format": "FLAC", "subtype": _FLAC_SUBTYPES[shape.encoding.width]}
+        width = shape.encoding.width if shape.encoding else 0
+        settings = (
+            _lossy_settings(output)
+            if self.is_lossy
+            else {"format": "FLAC", "subtype": _FLAC_SUBTYPES[width]}
+        )
+        self._sink: _Sink
+        if format == "flac":
+            self._sink = _FlacSink(file, lambda head: flac.new_head(head, before, shape, frames))
         elif format == "mp3":
             file.writelines(body for _, body in before)
             self._sink = _Sink(file)
         else:
             self._sink = _OggSink(file, dict(before).get(COMMENTS) or join_comments([]), frames)
-        if format != "flac":
-            self.bitrate, settings = _lossy_settings(format, shape, bitrate)
         self._callbacks = Callbacks(self._sink)
         self._sound: Any = None
         self._thread = ThreadPoolExecutor(1)
@@ -80,11 +75,10 @@ class LibraryWriter:
         self._pending.result()
         self._pending = self._thread.submit(self._checked, self._encode, frames)
 
-    def finish(self) -> list[str]:
+    def finish(self) -> None:
         self._pending.result()
         self._thread.submit(self._checked, self._close).result()
         self._file.writelines(body for _, body in self._metadata.after)
-        return []
 
     def _open(self, settings: dict[str, Any]) -> None:
         _, rate, channels, _ = self._shape
@@ -114,33 +108,44 @@ class LibraryWriter:
         self._thread.shutdown(wait=self._file.seekable())
 
 
-def _lossy_settings(format: str, shape: Shape, bitrate: float) -> tuple[float, dict[str, Any]]:
+def _lossy_settings(output: Output) -> dict[str, Any]:
     """soundfile takes no bit rate, only a level of compression from 0 to 1."""
-    _, rate, channels, _ = shape
+    format, like, (_, rate, channels, _) = output.format, output.like, output.shape
     settings: dict[str, Any] = dict(zip(("format", "subtype"), _CODECS[format], strict=True))
+    if format == "mp3" and not (output.bitrate or (like and like.bitrate)):
+        return settings | {"compression_level": _MP3_AMPLE_LEVEL}
+    bitrate = choose_bitrate(
+        output.bitrate, like, output.shape, bool(like and like.format == format)
+    )
     if format == "ogg":
-
-        def nominal(level: float) -> float:
-            with soundfile.SoundFile(
-                file := io.BytesIO(), "w", rate, channels, compression_level=level, **settings
-            ) as sound:
-                sound.write(np.zeros((1, channels)))
-            return max(0, struct.unpack_from("<i", file.getvalue(), 48)[0] / 1000)
-
+        nominal = partial(_vorbis_bitrate, rate, channels)
         # At unusual rates Vorbis names no bit rate, and then gets its best quality.
         level = _VORBIS_LEVELS[bisect_left(_VORBIS_LEVELS[:-1], bitrate, key=nominal)]
-        return nominal(level), settings | {"compression_level": level}
-    if format == "opus":
+        bitrate = nominal(level)
+    elif format == "opus":
         lowest, highest = (channels * limit for limit in _OPUS_BITRATES)
-        aim = bitrate = min(max(bitrate, lowest), highest)
+        bitrate = min(max(bitrate, lowest), highest)
+        level = (highest - bitrate) / (highest - lowest)
     else:
         offered = mp3.BITRATES[rate >= 32000, 3][: 8 if rate < 16000 else None]
-        lowest, highest = offered[0], offered[-1]
+        # A measured rate may be a little above the one that was meant. libsndfile rounds down.
         bitrate = offered[bisect_left(offered[:-1], 0.98 * bitrate)]
-        aim = min(bitrate + 0.5, highest)  # libsndfile rounds down.
+        level = max(0, offered[-1] - bitrate - 0.5) / (offered[-1] - offered[0])
         frame_bytes = (144_000 if rate >= 32000 else 72_000) * bitrate / rate
         settings["bitrate_mode"] = "CONSTANT" if frame_bytes >= _LAME_TAG_BYTES else "AVERAGE"
-    return bitrate, settings | {"compression_level": (highest - aim) / (highest - lowest)}
+    if bitrate:
+        output.notes.append(f"written at about {bitrate:.0f} kb/s")
+    return settings | {"compression_level": level}
+
+
+def _vorbis_bitrate(rate: int, channels: int, level: float) -> float:
+    """In kb/s, as the encoder states it in its first page."""
+    file = io.BytesIO()
+    with soundfile.SoundFile(
+        file, "w", rate, channels, format="OGG", compression_level=level
+    ) as sound:
+        sound.write(np.zeros((1, channels)))
+    return max(0, struct.unpack_from("<i", file.getvalue(), 48)[0] / 1000)
 
 
 class _Sink(Seekable):

@@ -11,7 +11,8 @@ import soundfile
 
 from bayesden.files.audio.audio_input import Metadata
 from bayesden.files.audio.encoding import Encoding
-from bayesden.files.inputs import Input, Seekable
+from bayesden.files.audio.windows import Seekable
+from bayesden.files.inputs import Input
 
 
 class Link(NamedTuple):

@@ -22,6 +22,7 @@ from bayesden.files.audio.audio_input import (
 )
 from bayesden.files.audio.libsndfile import Compressed, Link
 from bayesden.files.audio.tags import ID3_V1, ID3_V2
+from bayesden.files.audio.windows import buffered, find_all
 from bayesden.files.inputs import Input
 
 # In kb/s, by whether it is MPEG-1 and by layer (ISO 11172-3 and 13818-3).
@@ -82,7 +83,7 @@ class _Stream:
 def starts_mp3(source: Input, offset: int) -> bool:
     """Whether frames follow, with no more than zeros before them."""
     ahead = source.read(offset, _MAX_PADDING)
-    file = source.buffered(0, source.size or 0)
+    file = buffered(source, source.size or 0)
     return _starts_run(file, offset + len(ahead) - len(ahead.lstrip(b"\0")))
 
 
@@ -138,12 +139,12 @@ def _mended(source: Input, start: int, end: int, streams: list[_Stream]) -> Iter
 
 def _frames(source: Input, offset: int, end: int) -> Iterator[tuple[bytes, _Header | None, range]]:
     """Each whole frame and the bytes skipped before it. An empty one stands for the end."""
-    file, last = source.buffered(0, end), None
+    file, last = buffered(source, end), None
     while True:
         file.seek(start := offset)
         header = _header(file.read(4))
         if not _same_kind(last, header):
-            places = source.find_all(_SYNC, id3.after_tags(source, offset), end)
+            places = find_all(source, _SYNC, id3.after_tags(source, offset), end)
             start = next((place for place in places if _starts_run(file, place)), end)
             file.seek(start)
             header = _header(file.read(4))

@@ -23,6 +23,7 @@ from bayesden.files.audio.audio_input import (
 from bayesden.files.audio.comments import COMMENTS
 from bayesden.files.audio.libsndfile import Compressed, Link
 from bayesden.files.audio.speakers import OGG_PLACES, OGG_SPEAKERS
+from bayesden.files.audio.windows import buffered, find_all
 from bayesden.files.inputs import Input
 
 OGG_SIGNATURE = b"OggS"
@@ -146,7 +147,7 @@ def scan_ogg(source: Input, start: int) -> Compressed:
 def _pages(source: Input, offset: int) -> Iterator[tuple[int, Page]]:
     """Each sound page on which a packet ends, with the number of its stream in the chain."""
     end, link = source.size or 0, 0
-    file, reader = source.buffered(0, end), PageReader()
+    file, reader = buffered(source, end), PageReader()
     while offset < end:
         file.seek(offset)
         if data := read_page(file):
@@ -156,7 +157,7 @@ def _pages(source: Input, offset: int) -> Iterator[tuple[int, Page]]:
             if page.packets or page.flags & LAST or page.follows_gap:
                 yield link, page
         else:
-            offset = next(source.find_all(re.compile(OGG_SIGNATURE), offset + 1, end), end)
+            offset = next(find_all(source, re.compile(OGG_SIGNATURE), offset + 1, end), end)
 
 
 def _mended(pages: Iterable[tuple[int, Page]], found: _Found) -> Iterator[bytes]:
@@ -177,7 +178,7 @@ def _mended_stream(pages: Iterator[Page], found: _Found) -> Iterator[Page]:
     head = b"".join(first.packets)
     is_opus = head.startswith(b"OpusHead") and len(head) >= 19
     if not (is_opus or (head.startswith(b"\x01vorbis") and len(head) >= 30)):
-        raise Unusual("is in no format that can be read here")
+        raise Unusual("is in no format that can be read")
     if is_opus:
         head = head[:12] + _OPUS_RATE.to_bytes(4, "little") + head[16:]
     held, headers = Page([head], 0, _FIRST), [head]

@@ -6,6 +6,7 @@ from typing import BinaryIO
 from bayesden.errors import BayesdenError
 from bayesden.files.audio import aiff
 from bayesden.files.audio.audio_input import Chunk, Metadata, Shape
+from bayesden.files.audio.choices import Output
 from bayesden.files.audio.chunks import (
     FRAMINGS,
     LARGE_MAGICS,
@@ -13,7 +14,7 @@ from bayesden.files.audio.chunks import (
     UNKNOWN_SIZE,
     W64_MAGIC,
 )
-from bayesden.files.audio.encoding import Encoding
+from bayesden.files.audio.encoding import ENCODINGS
 from bayesden.files.audio.tags import still_true
 from bayesden.files.audio.wav import pack_wav
 
@@ -22,20 +23,22 @@ _LARGEST_RIFF = UNKNOWN_SIZE - 1
 _LAYOUT_IDS = (b"CHAN", b"chan")
 
 
-class PcmWriter:
-    """`metadata` is the input's where the format is the same."""
+def wav_writer(file: BinaryIO, shape: Shape, frames: int | None, tags: Metadata) -> "PcmWriter":
+    """For a WAV that only ffmpeg reads."""
+    return PcmWriter(file, Output("wav", shape, frames, tags, None, None, [], []))
 
-    def __init__(
-        self,
-        file: BinaryIO,
-        format: str,
-        encoding: Encoding,
-        shape: Shape,
-        frames: int | None,
-        metadata: Metadata,
-    ) -> None:
-        self._file, self._format, self._encoding, self._shape = file, format, encoding, shape
-        self._metadata, self._framing = metadata, FRAMINGS[metadata.magic]
+
+class PcmWriter:
+    is_lossy = False
+
+    def __init__(self, file: BinaryIO, output: Output) -> None:
+        format, shape, frames, metadata, like, *_ = output
+        self._file, self._format, self._shape, self._metadata = file, format, shape, metadata
+        self._framing, self._warnings = FRAMINGS[metadata.magic], output.warnings
+        encoding = shape.encoding or ENCODINGS["float32"]
+        if not (like and like.format == format == "raw" and encoding is like.encoding):
+            encoding = encoding.stored_in(format, self._framing.order)
+        self.encoding = encoding
         self._is_wav = format in ("wav", "rf64")
         self._frame_bytes = encoding.width * shape.channels
         self._expected = None if frames is None else frames * self._frame_bytes
@@ -51,8 +54,7 @@ class PcmWriter:
         if self._start is None:
             self._file.flush()
 
-    def finish(self) -> list[str]:
-        """Complete the file, and give warnings."""
+    def finish(self) -> None:
         size = self._written
         oversized = self._is_wav and size > _LARGEST_RIFF
         has_length = self._start is not None or self._expected is not None
@@ -65,14 +67,13 @@ class PcmWriter:
             self._file.write(self._header(size))
             self._file.seek(end)
 
-        warnings = []
+        warnings = self._warnings
         after = still_true(self._metadata.after)
         if after and not has_length:  # A reader would play them as samples.
             lost = ", ".join(sorted({chunk.id.decode().strip() for chunk in after}))
             warnings.append(f"the chunks {lost} cannot end a WAV of unknown length; name a file")
         if oversized and not (has_length or self._format == "rf64"):
             warnings.append("sox and others stop reading this WAV at 4 GiB; add --format rf64")
-        return warnings
 
     def _header(self, size: int | None) -> bytes:
         """All that precedes `size` bytes of samples."""
@@ -80,9 +81,7 @@ class PcmWriter:
         if format == "raw":
             return b""
         if format == "au":
-            return aiff.pack_au(
-                self._encoding, self._shape, min(size or UNKNOWN_SIZE, UNKNOWN_SIZE)
-            )
+            return aiff.pack_au(self.encoding, self._shape, min(size or UNKNOWN_SIZE, UNKNOWN_SIZE))
         if size is None and format != "wav":
             size = UNKNOWN_LARGE_SIZE if format == "rf64" else 0
         chunks = framing.pack(self._before(size))
@@ -99,7 +98,7 @@ class PcmWriter:
         elif 4 + rest > _LARGEST_RIFF:
             raise BayesdenError("AIFF cannot pass 4 GiB", "write a .wav or .flac")
         else:
-            form = b"AIFF" if self._encoding.kind == "pcm" else b"AIFC"
+            form = b"AIFF" if self.encoding.kind == "pcm" else b"AIFC"
             opening = framing.header(b"FORM", 4 + rest) + form
         samples = framing.header(framing.samples_id, framing.lead + size)
         return opening + chunks + samples + bytes(framing.lead)
@@ -123,7 +122,7 @@ class PcmWriter:
 
     def _before(self, size: int | None) -> list[Chunk]:
         """Those that describe the samples take the old ones' places, or else come first."""
-        encoding, shape, metadata = self._encoding, self._shape, self._metadata
+        encoding, shape, metadata = self.encoding, self._shape, self._metadata
         frames = UNKNOWN_SIZE if size is None else min(size // self._frame_bytes, UNKNOWN_SIZE)
         if self._format == "aiff":
             fresh = dict(aiff.pack_aiff(encoding, shape, frames))

@@ -11,22 +11,22 @@ from bayesden.files.audio import comments, id3
 from bayesden.files.audio.audio_input import Chunk, Metadata
 from bayesden.files.audio.chunks import FRAMINGS
 from bayesden.files.audio.comments import COMMENTS, PICTURE, Fields, Picture, Tags
-from bayesden.files.formats import OWN_FORMATS
 
 ID3_V2, ID3_V1 = b"ID3 ", b"TAG"
 # The names of tags that give the old samples' loudness, or the old encoder's padding.
 OUTDATED_NAME = "replaygain_|r128_|mp3gain_|itunnorm|itunsmpb"
 
 # What describes the old samples or their coding: peaks, overviews, checksums and seek tables.
-_OUTDATED_CHUNKS = frozenset(
-    b"fmt ,fact,ds64,PEAK,levl,ovwf,MD5 ,FVER,COMM,desc,kuki,pakt,peak,ovvw,.snd,\0,\1,\3".split(
-        b","
-    )
-)
+_OUTDATED_CHUNKS = frozenset({
+    b"fmt ", b"fact", b"ds64", b"PEAK", b"levl", b"ovwf", b"MD5 ", b"rgad",  # WAV
+    b"FVER", b"COMM", b"desc", b"kuki", b"pakt", b"peak", b"ovvw", b".snd",  # AIFF, CAF and AU
+    b"\0", b"\1", b"\3",  # FLAC
+})  # fmt: skip
 _OUTDATED_FRAMES = (b"RVA2", b"RVAD", b"RVA", b"RGAD", b"MLLT", b"ASPI", b"SEEK")
 _NAMED_FRAMES = (b"TXXX", b"TXX", b"COMM", b"COM", b"PRIV")
 # Since version 2 (EBU Tech 3285), five 16-bit values of loudness. 0x7FFF means "not measured".
 _BEXT_VERSION, _BEXT_LOUDNESS = slice(346, 348), slice(412, 422)
+_IXML_LOUDNESS = rb"(?s)<(LOUDNESS|BWF_LOUDNESS_\w+|BWF_MAX_\w+)>.{0,999}?</\1>"
 # Nobody misses these.
 _PLAIN_CHUNKS = frozenset({b"JUNK", b"junk", b"PAD ", b"FLLR", b"free", b"CHAN", b"chan"})
 
@@ -56,14 +56,14 @@ def still_true(chunks: list[Chunk]) -> list[Chunk]:
 def converted(metadata: Metadata, format: str, seconds: float) -> tuple[list[Chunk], list[str]]:
     """The chunks that hold the tags in another format, and notes on what is left behind."""
     tags, others = read_tags(metadata)
-    notes = [f"{format} has no place for the input's {', '.join(others)}"] if others else []
+    notes = [f"only the input's own format keeps its {', '.join(others)}"] if others else []
     if not any(tags):
         return [], notes
     chunks = _packed(tags, format, seconds)
     if not chunks or (format == "caf" and tags.pictures):
         notes.append(f"{format} has no place for the input's {'pictures' if chunks else 'tags'}")
-    if format not in (*OWN_FORMATS, "mka", "mkv", "webm"):
-        notes.append(f"{format} keeps only those of the input's tags that it has a place for")
+    if format == "ffmpeg":
+        notes.append("ffmpeg keeps those of the input's tags that the format has a place for")
     return chunks, notes
 
 
@@ -116,7 +116,7 @@ def _packed(tags: Tags, format: str, seconds: float) -> list[Chunk]:
     tag = id3.pack_id3(tags, seconds)
     if format == "mp3":
         return [Chunk(ID3_V2, tag)]
-    if format not in OWN_FORMATS:  # They reach ffmpeg in a WAV.
+    if format == "ffmpeg":  # It overlooks ID3 in a WAV that also has INFO.
         return [Chunk(b"id3 ", tag)]
     ids = {name: id for id, name in (_AIFF if format == "aiff" else _INFO).items()}
     basic = [Chunk(id, values[name].encode()) for name, id in ids.items() if name in values]
@@ -132,8 +132,7 @@ def _without_loudness(id: bytes, body: bytes) -> bytes:
         unknown = struct.pack("<5h", *[0x7FFF] * 5)
         return body[: _BEXT_LOUDNESS.start] + unknown + body[_BEXT_LOUDNESS.stop :]
     if id == b"iXML":
-        before, _, rest = body.partition(b"<LOUDNESS>")
-        return before + after if (after := rest.partition(b"</LOUDNESS>")[2]) else body
+        return re.sub(_IXML_LOUDNESS, b"", body)
     if id == b"info":
         pairs = re.findall(rb"[^\0]+\0[^\0]*\0", body[4:])
         kept = [pair for pair in pairs if not re.match(OUTDATED_NAME.encode(), pair, re.I)]
