@@ -63,15 +63,10 @@ def open_signal(
         if spool:
             source.spool()
         with naming(source.name):
-            opened = (
-                _audio(source, recipe, cleanup)
-                if _is_audio(source, recipe)
-                else _table(source, recipe)
-            )
-            if not opened.signal.stream.replayable and read_twice(recipe, opened.signal.stream):
-                source.spool()
-                opened = _audio(source, recipe, cleanup)
-            yield opened
+            if _is_audio(source, recipe):
+                yield _audio(source, recipe, cleanup, read_twice)
+            else:
+                yield _table(source, recipe)
 
 
 def _is_audio(source: Input, recipe: Recipe) -> bool:
@@ -82,11 +77,19 @@ def _is_audio(source: Input, recipe: Recipe) -> bool:
     return source.is_audio
 
 
-def _audio(source: Input, recipe: Recipe, cleanup: ExitStack) -> SignalFile:
+def _audio(
+    source: Input, recipe: Recipe, cleanup: ExitStack, read_twice: Callable[[Recipe, Stream], bool]
+) -> SignalFile:
     from bayesden.files.audio import open_audio
 
-    audio = cleanup.enter_context(open_audio(source, recipe.raw, recipe.track, recipe.live))
-    return SignalFile(source, sampled(audio.stream, recipe.kind), audio=audio)
+    settings = recipe.raw, recipe.track, recipe.live
+    audio = cleanup.enter_context(open_audio(source, *settings))
+    if not audio.stream.replayable and read_twice(recipe, audio.stream):
+        source.spool()
+        audio = cleanup.enter_context(open_audio(source, *settings))
+    # Telling the kind reads ahead, which a live run cannot wait for.
+    kind = recipe.kind or ("audio" if recipe.live else None)
+    return SignalFile(source, sampled(audio.stream, kind), audio=audio)
 
 
 def _table(source: Input, recipe: Recipe) -> SignalFile:

@@ -154,7 +154,9 @@ def test_real_files_keep_their_samples_and_chunks(tmp_path, data_folder):
         assert np.array_equal(soundfile.read(tmp_path / "out.wav")[0], soundfile.read(path)[0])
         before, after = (read(file)[1].metadata for file in (path, tmp_path / "out.wav"))
         lost = set(before.before + before.after) - set(after.before + after.after)
-        assert {name for name, _ in lost} <= {b"PEAK", b"ds64", b"fact", b"fmt ", b"bext"}
+        has_loudness = b"LOUDNESS_VALUE>" in before.find(b"iXML")
+        outdated = {b"PEAK", b"ds64", b"fact", b"fmt ", *[b"bext", b"iXML"] * has_loudness}
+        assert {name for name, _ in lost} <= outdated
 
 
 @pytest.mark.parametrize(
