@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,16 @@ import soundfile
 
 import bayesden
 from benchmarks.material import write_recording
-from benchmarks.timing import BAYESDEN, FFMPEG, clear_outputs, ffmpeg_band, race, seconds
+from benchmarks.timing import (
+    BAYESDEN,
+    FFMPEG,
+    clear_outputs,
+    ffmpeg_band,
+    print_heading,
+    print_row,
+    race,
+    seconds,
+)
 
 RATE, USUAL_SECONDS = 44100, 180
 BAND = {"band": "250-5000:0.01", "noise_var": 4e-4}
@@ -28,16 +36,11 @@ FEATURES = {
     "adaptive": ({}, "afftdn"),
     "stationary": ({"prior": "stationary"}, "afftdn"),
     "speech": ({"prior": "speech"}, "afftdn"),
-    "noise-var": ({"noise_var": 4e-4}, "afftdn"),
     "noise-region": ({"noise_region": "0-0.4"}, "afftdn"),
-    "noise-file": ({"noise_file": "noise.wav"}, "afftdn"),
-    "noise-profile": ({"noise_profile": "noise.json"}, "afftdn"),
     "hum": ({"hum": "auto"}, "afftdn"),
     "band, given": (BAND, "firequalizer"),
     "band, learned": ({"band": "250-5000"}, "firequalizer"),
-    "band, noise-region": ({"band": "250-5000:0.01", "noise_region": "0-0.4"}, "firequalizer"),
     "band, exact": (BAND | {"exact": True}, "firequalizer"),
-    "prior-file": ({"prior_file": "prior.csv", "noise_var": 4e-4}, "firequalizer"),
     "reference": ({"reference": "example.wav", "noise_var": 4e-4}, "firequalizer"),
 }
 
@@ -50,18 +53,10 @@ OTHER_COMMANDS = {
 # Rate, channels, subtype and extension. The first is the one that the others are held against.
 SHAPES = [
     (48000, 2, "PCM_16", "wav"),
-    (48000, 2, "PCM_24", "wav"),
-    (48000, 2, "PCM_32", "wav"),
     (48000, 2, "FLOAT", "wav"),
-    (48000, 2, "DOUBLE", "wav"),
     (8000, 1, "ULAW", "wav"),
-    (8000, 1, "PCM_16", "wav"),
-    (8000, 1, "DOUBLE", "wav"),
     (16000, 1, "PCM_16", "wav"),
-    (44100, 2, "PCM_16", "wav"),
     (96000, 2, "PCM_24", "wav"),
-    (48000, 8, "PCM_24", "wav"),
-    (96000, 8, "FLOAT", "wav"),
     (96000, 8, "DOUBLE", "wav"),
     (44100, 2, "PCM_16", "flac"),
 ]
@@ -71,17 +66,6 @@ SHAPE_SAMPLES = 30_000_000
 def denoise(options: dict[str, object], source: str = "in.wav", output: str = "out/a.wav") -> str:
     flags = (f"--{name.replace('_', '-')} {value}" for name, value in options.items())
     return f"{BAYESDEN} denoise -q {source} -o {output} {' '.join(flags).replace(' True', '')}"
-
-
-def print_row(*cells: object) -> None:
-    shown = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(shown)} |", flush=True)
-
-
-def print_heading(title: str, *names: str) -> None:
-    print(f"\n{title}\n")
-    print_row(*names)
-    print("|---" * len(names) + "|")
 
 
 def api_seconds(samples: np.ndarray, rate: float, options: dict[str, object]) -> float:
@@ -120,33 +104,27 @@ def print_routes(
 
 
 def features() -> None:
-    write_recording(Path("example.wav"), 5, RATE, 2, seed=2)
-    write_recording(Path("noise.wav"), 0.5, RATE, 2, seed=3)
-    Path("prior.csv").write_text("frequency_hz,signal_energy\n100,0.1\n1000,0.01\n6000,1e-4\n")
-    saving = f"{BAYESDEN} inspect noise.wav --noise-region 0- --save-profile noise.json"
-    subprocess.run(saving, shell=True, check=True, stdout=subprocess.DEVNULL)
-    for length in (2, USUAL_SECONDS):
-        write_recording(Path("in.wav"), length, RATE, 2, seed=1, hum=0.01)
-        signal = soundfile.read("in.wav", dtype="float32")
-        title = f"Seconds for {length} s of 44.1 kHz stereo"
-        print_routes(title, "in.wav", signal, FEATURES, OTHER_COMMANDS, PEERS)
+    write_recording(Path("example.wav"), 5, RATE, 2)
+    write_recording(Path("in.wav"), USUAL_SECONDS, RATE, 2, hum=0.01)
+    signal = soundfile.read("in.wav", dtype="float32")
+    title = f"Seconds for {USUAL_SECONDS} s of 44.1 kHz stereo"
+    print_routes(title, "in.wav", signal, FEATURES, OTHER_COMMANDS, PEERS)
 
 
 def formats() -> None:
     band = {"band": "250-3500:0.01", "noise_var": 4e-4}
     cases = {"adaptive": {}, "band": band}
-    cases |= {name: FEATURES[name][0] for name in ("stationary", "speech", "hum")}
     files = {}
     for rate, channels, subtype, extension in SHAPES:
         path = Path(f"shape{len(files)}.{extension}")
         length = SHAPE_SAMPLES / rate / channels
-        write_recording(path, length, rate, channels, subtype, seed=4, hum=0.01)
+        write_recording(path, length, rate, channels, subtype)
         files[f"{rate / 1000:g} kHz × {channels}, {subtype} {extension}"] = path
     os.sync()
     columns = []
     for options in cases.values():
         commands = {name: denoise(options, str(at), f"out/{at}") for name, at in files.items()}
-        columns.append(list(race(commands, 5, clear_outputs).values()))
+        columns.append(list(race(commands, 3, clear_outputs).values()))
     title = "Nanoseconds for each sample, whole process, and the ratio to the first row"
     print_heading(title, "Input", *cases, "Peak MB")
     rows = list(zip(*columns, strict=True))
@@ -157,20 +135,3 @@ def formats() -> None:
         ]
         print_row(name, *cells, round(max(timing.megabytes for timing in row)))
         path.unlink()
-
-
-def growth() -> None:
-    names = ("adaptive", "stationary", "speech", "hum", "band, given", "band, learned")
-    timings = []
-    for minutes in (6, 60):
-        write_recording(Path("in.wav"), 60 * minutes, 48000, 2, seed=5, hum=0.01)
-        os.sync()
-        commands = {name: denoise(FEATURES[name][0]) for name in names}
-        timings.append(race(commands, 3, clear_outputs))
-    os.remove("in.wav")
-    columns = ("Feature", "6 min, s", "60 min, s", "Ratio", "6 min, MB", "60 min, MB")
-    print_heading("Ten times the input, 48 kHz stereo", *columns)
-    for name in names:
-        short, long = (each[name] for each in timings)
-        memory = (round(short.megabytes), round(long.megabytes))
-        print_row(name, short.seconds, long.seconds, long.seconds / short.seconds, *memory)
