@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 import bayesden
+from tests.files.audio_helpers import needs_ffmpeg
 from tests.material import PROCESS, files_in, wait_for, write_clip
 
 
@@ -36,7 +37,9 @@ def test_a_stopped_job_leaves_no_file(tmp_path, number):
     assert files_in(tmp_path) == ["in.wav"]
 
 
-@pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.csv"])
+@pytest.mark.parametrize(
+    "name", ["out.wav", "out.flac", "out.csv", pytest.param("out.m4a", marks=needs_ffmpeg)]
+)
 def test_a_failed_write_keeps_the_old_file(tmp_path, name):
     write_clip(tmp_path / "in.wav", seconds=5)
     (tmp_path / name).write_text("old")

@@ -163,6 +163,16 @@ def test_a_gap_in_the_sound_does_not_put_it_out_of_step(command, make):
     assert abs(lag("noise.wav", "out.wav")) <= RATE // 1000
 
 
+def test_broadcast_whose_clock_jumps_back_stays_in_step(command, make):
+    make(f"{PICTURE} -i noise.wav -output_ts_offset 500 half.ts")
+    Path("in.ts").write_bytes(2 * Path("half.ts").read_bytes())
+    assert command(f"{LOWPASS} in.ts -o out.mp4").status == 0
+    for stream in ffprobe("out.mp4")["streams"]:
+        assert (float(stream["start_time"]), float(stream["duration"])) == pytest.approx(
+            (0, 4), abs=0.1
+        )
+
+
 def test_folders_take_them_and_names_are_only_names(command, make):
     os.mkdir("in")
     make("-i noise.wav file:in/-y.m4a")

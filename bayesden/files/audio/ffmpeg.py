@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from itertools import chain
 from typing import Any, NamedTuple
 
 from bayesden.errors import BayesdenError
@@ -21,7 +22,7 @@ _DEMUXERS = (
     "sox,swf,tak,truehd,tta,voc,vqf,w64,wav,wsd,wtv,wv,wve,xwma"
 )
 _INSTALL = "run apt install ffmpeg, brew install ffmpeg or winget install ffmpeg"
-_COMPLAINT_BYTES = 1 << 12
+_UNFINISHED = re.compile(r"(\[.*] )?Error (writing trailer|closing file)")
 
 
 class Track(NamedTuple):
@@ -46,6 +47,15 @@ class Track(NamedTuple):
         return [number for number in known if number != self.number]
 
     @property
+    def demuxer(self) -> str:
+        return self.probe["format"]["format_name"].partition(",")[0]
+
+    @property
+    def is_broadcast(self) -> bool:
+        """Its clock may start anywhere, and jump. ffmpeg counts from 0 and smooths the jumps."""
+        return self.demuxer in ("mpegts", "mpeg")
+
+    @property
     def has_video(self) -> bool:
         return any(map(is_video, self.probe["streams"]))
 
@@ -61,27 +71,28 @@ class Process:
             )
         self._log = scratch_file(cleanup)
         streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL) | pipes
-        # In a session of its own, Ctrl-C does not end it before we have decided to.
-        self.process = subprocess.Popen(
-            [path, "-v", "error", *arguments],
-            0,
-            stderr=self._log,
-            start_new_session=True,
-            **streams,
-        )
+        # In a session of its own, Ctrl-C does not end it before we have decided to. With our
+        # signals, a file that grows too large is an error that it can name.
+        apart: dict[str, Any] = {"start_new_session": True, "restore_signals": False}
+        arguments = [path, "-v", "error", *arguments]
+        self.process = subprocess.Popen(arguments, 0, stderr=self._log, **apart, **streams)
         cleanup.enter_context(self.process)
         cleanup.callback(self.process.kill)
 
-    def wait(self, problem: str, remedy: str = "") -> str:
+    def wait(self, problem: str) -> str:
         """Its first complaint, if any. If it has failed, that is raised, after `problem`."""
         status = self.process.wait()
         self._log.seek(0)
-        line = self._log.read(_COMPLAINT_BYTES).decode(errors="replace").strip().partition("\n")[0]
+        lines = (line.decode(errors="replace").strip() for line in self._log)
+        line = next(lines, "")
+        # Before version 6, it ends with status 0 if the disk fills up during the last write.
+        if unfinished := next(filter(_UNFINISHED.match, chain([line], lines)), None):
+            status, line = 1, unfinished.rpartition(": ")[2]
         if "not on whitelist" in line:
             line = "it is a playlist, or no recording"
         complaint = re.sub(r"^(\[[^]]* @ \w+\] |file:.*: )+", "", line).strip().rstrip(".")
         if status:
-            raise BayesdenError(f"{problem}: {complaint or f'its status is {status}'}", remedy)
+            raise BayesdenError(f"{problem}: {complaint or f'its status is {status}'}")
         return complaint
 
 

@@ -69,6 +69,8 @@ def choose_coding(
     muxing, track = muxing_of(format), like.track if like else None
     own = track.stream["codec_name"] if track else ""
     start = _first_time(track.path, track.stream["index"]) if track else 0.0
+    if track and track.is_broadcast:
+        start -= float(track.probe["format"].get("start_time", 0))
     for codec in dict.fromkeys([own or muxing.codec, muxing.codec or own]):
         coding = Coding(codec, shape, choose_bitrate(wanted, like, shape, codec == own), start)
         try:
@@ -84,10 +86,10 @@ def choose_coding(
     raise failure
 
 
-def writing_to(path: str, format: str) -> list[str]:
-    """No dates or random numbers, and no shift of the picture to make room for a delay."""
+def writing_to(path: str, format: str, may_shift: bool = False) -> list[str]:
+    """No dates or random numbers. Matroska `may_shift` all streams to start from 0."""
     muxer = muxing_of(format).muxer
-    options = ["-avoid_negative_ts", "disabled"] * (muxer in _MATROSKA)
+    options = ["-avoid_negative_ts", "disabled"] if muxer in _MATROSKA and not may_shift else []
     return [*options, "-fflags", "+bitexact", "-flags:a", "+bitexact", "-f", muxer, f"file:{path}"]
 
 

@@ -80,7 +80,7 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
             warn_once(warnings, f"the file is cut short or damaged ({complaint}): {read}")
 
     unread = [start()]
-    first, demuxer = unread[0][1], track.probe["format"]["format_name"].partition(",")[0]
+    first, demuxer = unread[0][1], track.demuxer
     format = format_of(name)
     format = format if format in FFMPEG_FORMATS else _FORMAT_OF_DEMUXER.get(demuxer, demuxer)
     which = f", track {track.number} of {len(track.all)}" * (len(track.all) > 1)
@@ -121,7 +121,7 @@ def _bitrate(track: Track) -> float | None:
 def _metadata(track: Track) -> Metadata:
     """For an output that ffmpeg does not write. Ogg keeps its tags with the stream."""
     whole = track.probe["format"]
-    tags = track.stream.get("tags", {}) if whole["format_name"] == "ogg" else whole.get("tags", {})
+    tags = track.stream.get("tags", {}) if track.demuxer == "ogg" else whole.get("tags", {})
     chapters = [
         (float(chapter["start_time"]), chapter.get("tags", {}).get("title", ""))
         for chapter in track.probe["chapters"]

@@ -61,7 +61,9 @@ class FfmpegWriter:
         own = like.encoding if like and like.encoding else ENCODINGS["pcm16"]
         shape = shape._replace(encoding=ENCODINGS["float32"] if self.is_lossy else own)
 
-        command = ["ffmpeg", "-y", "-copyts"]
+        track = like.track if like else None
+        is_broadcast = track is not None and track.is_broadcast
+        command = ["ffmpeg", "-y"] if is_broadcast else ["ffmpeg", "-y", "-copyts"]
         for _, _, source in sounds:
             command += ["-guess_layout_max", "0", *source]
         if like and like.track:
@@ -71,7 +73,10 @@ class FfmpegWriter:
             command += ["-map", "0:a", *codings[0].options(0)]
             if self._muxing.muxer in _COVER_MUXERS:
                 command += ["-map", "0:v?", "-c:v", "copy"]
-        command += writing_to(self._copy or os.path.abspath(str(name)), format)
+        may_shift = track is not None and track.demuxer != "matroska"
+        command += writing_to(self._copy or os.path.abspath(str(name)), format, may_shift)
+        if is_broadcast:  # Its 0 is the start of the streams in use, so the old sound must be one.
+            command += ["-map", f"{len(sounds)}:a", "-c", "copy", "-f", "null", "-"]
         self._running = ffmpeg.Process(command, cleanup, stdin=subprocess.PIPE)
         self._pipe = cast(BinaryIO, io.BufferedWriter(cast(Any, self._running.process.stdin)))
         widen_pipe(self._pipe)
@@ -164,7 +169,8 @@ class FfmpegWriter:
             raise BayesdenError("ffmpeg stopped before the end of the sound") from None
 
     def _wait(self) -> None:
-        self._running.wait(f"ffmpeg cannot write it as {self._format}", "write a .wav or .mkv")
+        if complaint := self._running.wait(f"ffmpeg cannot write it as {self._format}"):
+            self._warnings.append(f"ffmpeg wrote it, but complained: {complaint}")
 
 
 def _cleared(option: str, holder: dict[str, Any]) -> list[str]:
