@@ -71,7 +71,7 @@ def _plan_many(request: Request, out_dir: str) -> Plan:
         raise BayesdenError("is not a folder", "name a folder for --out-dir", out_dir)
     extras, format = request.extras, request.recipe.format
     ignored = [*request.also_read, *filter(None, [request.summary])]
-    listing = list_batch(request.inputs, out_dir, format, ignored)
+    listing = list_batch(request.inputs, out_dir, format, ignored, bool(request.recipe.raw))
     shared_recipe = None
     if len(listing.pairs) > 1:
         for name in ("report", "residual", "plot"):

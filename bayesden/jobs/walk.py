@@ -5,7 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.formats import AUDIO_EXTENSIONS, LOSSY_FORMATS, TABLE_EXTENSIONS, format_of
+from bayesden.files.formats import (
+    AUDIO_EXTENSIONS,
+    LOSSY_FORMATS,
+    RAW_EXTENSIONS,
+    TABLE_EXTENSIONS,
+    format_of,
+)
 
 # In a folder these are more often notes or archives than data. Named one by one, they are read.
 _WALKED = tuple(
@@ -28,9 +34,14 @@ class Listing(NamedTuple):
 
 
 def list_batch(
-    paths: Iterable[str], out_dir: str, format: str | None, ignored: Iterable[str]
+    paths: Iterable[str],
+    out_dir: str,
+    format: str | None,
+    ignored: Iterable[str],
+    raw: bool = False,
 ) -> Listing:
     """Folder walks pass over the `ignored` files, such as the noise recording."""
+    walked = (*_WALKED, *RAW_EXTENSIONS) if raw else _WALKED
     pairs: dict[str, Pair] = {}
     others: list[str] = []
     skipped = {os.path.realpath(path) for path in (out_dir, *ignored)}
@@ -40,7 +51,7 @@ def list_batch(
             raise UsageError("standard input has no name to keep in --out-dir", "use -o")
         is_folder = os.path.isdir(path)
         for source, name in _walk(path, skipped) if is_folder else [(path, os.path.basename(path))]:
-            if is_folder and not name.lower().endswith(_WALKED):
+            if is_folder and not name.lower().endswith(walked):
                 others.append(source)
                 continue
             written = _output_name(name, format)

@@ -33,6 +33,17 @@ def test_output_may_be_any_format_and_any_input_may_become_raw(command, tmp_path
     assert np.array_equal(np.fromfile("back.raw", "<i2"), samples)
 
 
+def test_folders_take_raw_files_once_they_are_described(command, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.pcm").write_bytes(data := bytes(range(200)))
+    assert command(f"{UNCHANGED} in --out-dir out").status == 1
+    assert (
+        command(f"{UNCHANGED} in --out-dir out --raw mulaw:8000:1 --sample-format pcm16").status
+        == 0
+    )
+    assert (tmp_path / "out/a.pcm").stat().st_size == 2 * len(data)
+
+
 @pytest.mark.parametrize(
     "spec", ["s16le", "s17:8000:1", "u8:0:1", "u8:8000.5:1", "u8:8000:0", "u8:8k:x"]
 )
