@@ -79,6 +79,27 @@ def with_noise(rng, signal, snr_db):
     return signal + rng.standard_normal(signal.shape) * signal.std() * 10 ** (-snr_db / 20)
 
 
+def transfer(rng, clean, rate):
+    """As from a worn record on a rumbling turntable, recorded too loud."""
+    length = len(clean)
+    rumble = band_limited(rng, length, rate, 8, 45, 1)
+    hum = sum(np.sin(2 * np.pi * k * 60.02 * np.arange(length) / rate) / k for k in (1, 2, 3))
+    worn = with_noise(rng, clean, 35) + (0.03 * rumble / rumble.std() + 0.015 * hum)[:, None]
+    ring = np.exp(-np.arange(20) / 4) * np.cos(1.3 * np.arange(20))
+    for start in rng.integers(0, length - len(ring), 45):
+        worn[start : start + len(ring)] += np.outer(ring, rng.normal(0, 0.25, 2))
+    return worn.clip(-0.3, 0.3)
+
+
+def logger(rng):
+    """Two days of temperatures, with spikes, and -999 where a reading was lost."""
+    minutes = np.arange(0, 2880, 2)
+    readings = with_noise(rng, 18 + 4 * np.sin(minutes / 229) + 0.7 * np.sin(minutes / 37), 25)
+    readings[rng.choice(len(minutes), 15)] += rng.normal(0, 12, 15)
+    readings[rng.choice(len(minutes), 20)] = -999
+    return {"time_min": minutes, "temperature_c": np.round(readings, 2)}
+
+
 def write_table(path, **columns):
     rows = np.column_stack(list(columns.values()))
     np.savetxt(path, rows, "%.6g", ",", header=",".join(columns), comments="")
@@ -116,6 +137,10 @@ def main(folder):
         temperature_c=temperature,
         reading_mv=np.round(reading, 2),
     )
+
+    worn = transfer(rng, soundfile.read(folder / "melody-clean.wav")[0], MELODY_RATE)
+    soundfile.write(folder / "melody-worn.wav", np.rint(worn * 32768).astype("i2"), MELODY_RATE)
+    write_table(folder / "logger-spiky.csv", **logger(rng))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ _FRAME_SECONDS, _SHORTEST_FRAME = 0.046, 512
 _ORDER_SECONDS, _LEAST_ORDER, _MOST_ORDER = 0.0007, 16, 64
 # The longest click, and the samples by which its start may show too soon.
 _CLICK_SECONDS, _SLACK = 0.002, 2
+# More clicks than this in a frame are crackle. They share the time, to save the cost of long tails.
+_FEW, _MOST_CUT = 3, 8
 # The median of a normal variable's square.
 _MEDIAN_SQUARE = 0.455
 # Errors under this share of the frame's peak energy are only its rounding.
@@ -168,7 +170,11 @@ class Declick:
         starts, length = clicks.starts - 1, self._length
         ends = (starts // length + 1) * length - order
         ends[:-1] = np.minimum(ends[:-1], starts[1:])
-        stops = np.minimum(np.maximum(clicks.stops, clicks.starts + self._longest) + _SLACK, ends)
+        crowds = np.bincount(starts // length)[starts // length]
+        tails = np.maximum(
+            self._longest * _FEW // np.maximum(crowds, _FEW), self._longest // _MOST_CUT
+        )
+        stops = np.minimum(np.maximum(clicks.stops, clicks.starts + tails) + _SLACK, ends)
         counts = stops - starts
         places = np.repeat(stops - np.cumsum(counts), counts) + np.arange(counts.sum())
         logs = np.full(len(places), -np.inf)
