@@ -1,20 +1,26 @@
 """A stream's mean energy in each bin, by Welch's method."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats
+from bayesden.arrays import Block, Floats, Integers
 from bayesden.dsp.frames import frame_spectra, sine_window
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.stream import Stream, segments
 
 # A piece of work has at most these samples in all, and frames: enough to hide Python, few enough
 # for the cache.
-_PIECE_SAMPLES, _PIECE_FRAMES = 1 << 19, 1 << 17
+_PIECE_SAMPLES, _PIECE_FRAMES = 1 << 19, 1 << 18
+# A sample takes the first so many frames whole, and thins out from there.
+_FRAMES_IN_FULL = 256
+# Steps of this size never repeat, so that a sample does not fall in with a rhythm.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
+@lru_cache(4)
 def vorbis_window(length: int) -> Floats:
     """Its square sums to one at half overlap, as the sine's does, but it leaks less far."""
     return np.sin(np.pi / 2 * sine_window(length) ** 2)
@@ -28,38 +34,58 @@ def mean_energies(
     cover_ends: bool = True,
     window: Callable[[int], Floats] = vorbis_window,
     threads: int = 1,
+    stride: int = 1,
 ) -> tuple[Floats, float]:
     """(channels, bins) energies of the stream less `centre`, and how many frames they stand on.
 
     `length` is even. With `cover_ends` every sample weighs the same, so the mean square is kept
     exactly. Without, only frames inside the signal count, and its abrupt ends leak nothing.
+    Of a long signal, a sample of about one frame in `stride` stands for the rest.
     """
     hop = length // 2
+    hops = max(1, min(_PIECE_SAMPLES // stream.channels, _PIECE_FRAMES) // hop)
     taper = window(length).astype(stream.dtype)[None, None]
     offset = centre.astype(stream.dtype)[:, None]
     frames_seen = 0
 
-    def centred() -> Iterable[Block]:
+    def counted() -> Iterable[Block]:
         nonlocal frames_seen
         for block in stream.blocks():
             frames_seen += block.shape[1]
-            yield block - offset
+            yield block
 
-    def summed(piece: Block) -> Floats:
-        parts = frame_spectra(piece, taper).view(piece.dtype)
+    def summed(numbered: tuple[int, Block]) -> Floats:
+        number, piece = numbered[0], numbered[1] - offset
+        if (thinning := min(stride, number * hops / _FRAMES_IN_FULL)) > 1:
+            halves = piece[:, : piece.shape[1] // hop * hop].reshape(len(piece), -1, hop)
+            chosen, chances = _sample(halves, thinning, number * _GOLDEN_RATIO % 1)
+            frames = halves[:, chosen[:, None] + [0, 1]].reshape(len(piece), len(chosen), length)
+            frames *= taper / np.sqrt(chances[:, None])
+            spectra = np.fft.rfft(frames, norm="ortho")
+        else:
+            spectra = frame_spectra(piece, taper)
+        parts = spectra.view(piece.dtype)
         squares = np.einsum("cij,cij->cj", parts, parts)
         return squares[:, ::2] + squares[:, 1::2]
 
-    blocks = centred()
-    if cover_ends:
-        silence = np.zeros((stream.channels, hop), stream.dtype)
-        blocks = chain([silence], blocks, [silence, silence])
-    hops = max(1, min(_PIECE_SAMPLES // stream.channels, _PIECE_FRAMES) // hop)
-    pieces = segments(blocks, hops * hop, overlap=hop)
+    silence = [offset.repeat(hop, axis=1)] * cover_ends
+    pieces = segments(chain(silence, counted(), silence, silence), hops * hop, overlap=hop)
     piece_bytes = (hops + 1) * hop * stream.frame_bytes
     total = np.zeros((stream.channels, hop + 1))
-    for sums in ordered_map(summed, pieces, threads, spare=2, piece_bytes=piece_bytes):
+    for sums in ordered_map(summed, enumerate(pieces), threads, spare=2, piece_bytes=piece_bytes):
         total += sums
     count = frames_seen / hop if cover_ends else frames_seen // hop - 1
     # The window's mean square is a half.
     return 2 * total / count, count
+
+
+def _sample(halves: Floats, stride: float, phase: float) -> tuple[Integers, Floats]:
+    """A systematic sample of the frames that span two of `halves`, with the chance that each had.
+
+    Half of the chances are shared out by energy, so that a brief, loud sound is not missed.
+    """
+    energies = np.vecdot(halves, halves).sum(axis=0)
+    energies = energies[:-1] + energies[1:] + np.finfo(halves.dtype).tiny
+    chances = np.minimum((1 + energies / energies.sum() * len(energies)) / (2 * stride), 1)
+    chosen = np.flatnonzero(np.diff(np.floor(phase + chances.cumsum(dtype=float)), prepend=0))
+    return chosen, chances[chosen]

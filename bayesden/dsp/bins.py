@@ -1,5 +1,6 @@
 """The bins of a real signal's unitary DFT, and the units of their energies."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ def bin_energies(spectra: Complexes) -> Floats:
     return energies
 
 
+@lru_cache
 def fast_length(at_least: float) -> int:
     """The shortest even transform length of the form 2^a·3^b·5^c, with small b and c."""
     needed = max(2, int(np.ceil(at_least)))
@@ -54,9 +56,7 @@ class Spectrum(NamedTuple):
 
     def at(self, frequencies: Floats, outside: float | None = None) -> Floats:
         """(groups, frequencies). Past its ends it is `outside`, or else stays at the end value."""
-        return np.stack(
-            [
-                np.interp(frequencies, self.frequencies, row, outside, outside)
-                for row in self.energies
-            ]
+        points = self.frequencies
+        return np.array(
+            [np.interp(frequencies, points, row, outside, outside) for row in self.energies]
         )

@@ -3,6 +3,7 @@
 Each way is one matrix product, which costs a third of a transform at the full rate.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ class Decimation(NamedTuple):
     shifts: Floats
 
     @classmethod
+    @lru_cache(4)
     def keeping(
         cls, highest: float, attenuation: float, dtype: np.dtype[Any]
     ) -> "Decimation | None":
@@ -45,8 +47,8 @@ class Decimation(NamedTuple):
         right = kaiser.right_half(span // 2, attenuation) * sinc
         kernel = np.concatenate([right[:0:-1], right])
         # Every phase gets the same sum, so that an offset, however large, leaves no image.
-        for phase in range(factor):
-            kernel[phase::factor] /= factor * kernel[phase::factor].sum()
+        phases = np.arange(span + 1) % factor
+        kernel /= factor * np.bincount(phases, kernel)[phases]
         shifts = np.zeros((RUN, 2 * span), dtype)
         for place, row in enumerate(shifts):
             row[place * factor :][: span + 1] = kernel
@@ -63,11 +65,12 @@ class Decimation(NamedTuple):
         return np.maximum(gain, _DEEPEST_DROOP) ** 2 / self.factor
 
     def down(self, samples: Floats) -> Floats:
-        """From n + 1 spans to n runs. The first is centred half a span in."""
-        halves = samples.reshape(-1, self.span) @ self.shifts.T
-        return (halves[:-1, :RUN] + halves[1:, RUN:]).ravel()
+        """Each channel from n + 1 spans to n runs. The first is centred half a span in."""
+        halves = samples.reshape(len(samples), -1, self.span) @ self.shifts.T
+        return (halves[:, :-1, :RUN] + halves[:, 1:, RUN:]).reshape(len(samples), -1)
 
     def up(self, samples: Floats, out: Floats) -> None:
         """From n + 1 runs to n spans. Both ways together lose a span at each end."""
-        runs = samples.reshape(-1, RUN)
-        np.matmul(np.hstack([runs[1:], runs[:-1]]), self.shifts, out=out.reshape(-1, self.span))
+        runs = samples.reshape(len(out), -1, RUN)
+        pairs = np.concatenate([runs[:, 1:], runs[:, :-1]], axis=2)
+        np.matmul(pairs, self.shifts, out=out.reshape(len(out), -1, self.span))

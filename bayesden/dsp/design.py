@@ -1,6 +1,7 @@
 """Zero-phase filters that follow a wanted gain curve, by the Kaiser window method."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ _RIPPLE_MARGIN_DB = 68.0
 _LOBE_SHARE = 0.88
 # A curve too jagged to follow stops lengthening the filter here, before it costs real time.
 _MOST_REFINED_TAPS = 1 << 16
-_POINTS_ACROSS_AN_EDGE = 256
+_ACROSS_A_BIN = (np.arange(256) + 0.5) / 256 - 0.5
+# A long filter's grid is the largest thing that a stream ever holds, so it is worked in parts.
+_POINTS_AT_ONCE = 1 << 16
 
 
 class ZeroPhaseFilter(NamedTuple):
@@ -44,10 +47,29 @@ class ZeroPhaseFilter(NamedTuple):
         return 2 * np.fft.rfft(self.right, length).real - self.right[:, :1]
 
 
+class Steps(NamedTuple):
+    """A gain that is flat from edge to edge. Being hashable, it lets a batch share one design."""
+
+    edges: tuple[float, ...]
+    # For each group, one more than there are edges.
+    levels: tuple[tuple[float, ...], ...]
+
+    @classmethod
+    def of(
+        cls, gain_at: Callable[[Floats], Floats], edges: Sequence[float], rate: float
+    ) -> "Steps":
+        middles = np.add([0, *edges], [*edges, rate / 2]) / 2
+        return cls(tuple(edges), tuple(map(tuple, gain_at(middles).tolist())))
+
+    def __call__(self, frequencies: Floats) -> Floats:
+        return np.take(self.levels, np.searchsorted(self.edges, frequencies), axis=1)
+
+
+@lru_cache(1)
 def design_filter(
     gain_at: Callable[[Floats], Floats],
     rate: float,
-    edges: Sequence[float],
+    edges: tuple[float, ...],
     transition: float,
     most_taps: int,
 ) -> ZeroPhaseFilter:
@@ -92,14 +114,13 @@ def _sampled(
 ) -> Floats:
     """The curve on a grid. A bin that holds an edge gets its mean, which centres the transition."""
     frequencies = bin_frequencies(length, rate)
-    # In parts, because a long filter's grid is the largest thing that a stream ever holds.
-    parts = np.array_split(frequencies, 1 + length // (1 << 17))
+    parts = (
+        frequencies[at : at + _POINTS_AT_ONCE] for at in range(0, length // 2 + 1, _POINTS_AT_ONCE)
+    )
     wanted = np.concatenate([gain_at(part) for part in parts], axis=1)
-    across = (np.arange(_POINTS_ACROSS_AN_EDGE) + 0.5) / _POINTS_ACROSS_AN_EDGE - 0.5
-    for edge in edges:
-        index = round(edge * length / rate)
-        if 0 < index < length // 2:
-            wanted[:, index] = gain_at((index + across) * rate / length).mean(axis=1)
+    if held := sorted({round(edge * length / rate) for edge in edges} - {0, length // 2}):
+        across = gain_at(np.add.outer(held, _ACROSS_A_BIN).ravel() * rate / length)
+        wanted[:, held] = across.reshape(len(across), len(held), -1).mean(axis=2)
     return wanted
 
 

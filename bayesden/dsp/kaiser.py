@@ -1,5 +1,7 @@
 """The Kaiser window, by the attenuation in dB that a filter made with it reaches."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bayesden.arrays import Floats
@@ -9,6 +11,7 @@ def _shape(attenuation: float) -> float:
     return 0.1102 * (attenuation - 8.7)
 
 
+@lru_cache(4)
 def right_half(margin: int, attenuation: float) -> Floats:
     """The middle point and the `margin` points after it."""
     shape = _shape(attenuation)

@@ -10,7 +10,7 @@ from bayesden.arrays import Complexes, Floats
 from bayesden.dsp.bands import Bands
 from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
 from bayesden.dsp.convolve import Convolution
-from bayesden.dsp.design import ZeroPhaseFilter, design_filter
+from bayesden.dsp.design import Steps, ZeroPhaseFilter, design_filter
 from bayesden.dsp.frames import Frames
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.signal import bridged
@@ -50,6 +50,8 @@ class FixedModel(NamedTuple):
     # A stream's gain may take this many Hz to follow a step, such as those at `edges`.
     transition: float
     edges: Sequence[float] = ()
+    # Whether both energies are flat from edge to edge.
+    is_stepped: bool = False
 
     def energies(self, frequencies: Floats) -> tuple[Floats, Floats]:
         noise = np.maximum(self.noise.at(frequencies), _NO_NOISE)
@@ -111,25 +113,27 @@ def filter_stage(
     longest = min(_MOST_TAPS_PER_PERIOD * stream.rate / transition, MAX_TAPS)
     resolving = int(longest / _TAPS_PER_FRAME) + 1
     head, stream = stream.peek(resolving)
-    known = head.shape[1]
-    most_taps = max(_FEWEST_TAPS, _TAPS_PER_FRAME * known) if known < resolving else MAX_TAPS
+    frames = head.shape[1] if head.shape[1] < resolving else np.inf
     del head
-    taps = design_filter(gain_at, stream.rate, edges, transition, most_taps)
-    stage, stream = Convolution.over(stream, taps, offset)
-    return stage, taps, stream
+    most_taps = int(min(max(_FEWEST_TAPS, _TAPS_PER_FRAME * frames), MAX_TAPS))
+    taps = design_filter(gain_at, stream.rate, tuple(edges), transition, most_taps)
+    return Convolution(stream, taps, offset, frames), taps, stream
 
 
 def _shrink_streamed(task: Task, model: FixedModel) -> Shrinking:
-    def gain_at(frequencies: Floats) -> Floats:
-        return wiener_gain(*model.energies(frequencies), task.floor or 0)
+    rate, floor = task.stream.rate, task.floor or 0
 
-    rate, offset = task.stream.rate, (1 - gain_at(np.zeros(1))[:, 0]) * model.mean
-    stage, taps, stream = filter_stage(task.stream, gain_at, model.edges, model.transition, offset)
+    def gain_at(frequencies: Floats) -> Floats:
+        return wiener_gain(*model.energies(frequencies), floor)
+
+    gains = Steps.of(gain_at, model.edges, rate) if model.is_stepped else gain_at
+    offset = (1 - gains(np.zeros(1))[:, 0]) * model.mean
+    stage, taps, stream = filter_stage(task.stream, gains, model.edges, model.transition, offset)
     yield from (clean for clean, _ in run(stage, stream, task.threads))
 
     length = fast_length(2 * taps.margin + 1)
     signal, noise = model.energies(bin_frequencies(length, rate))
-    gain = taps.response(length).clip(task.floor or 0, 1)
+    gain = taps.response(length).clip(floor, 1)
     outcome = Outcome(_applied(length, signal, noise, gain), delay=delay_of(stage))
     if taps.margin >= MAX_TAPS // 2 and (stream.frames or np.inf) > MAX_TAPS:
         outcome.warnings.append(

@@ -21,6 +21,8 @@ from bayesden.recipe import Recipe
 # Bins across a transition when band energies are measured: little then leaks over an edge.
 _BINS_PER_TRANSITION = 8
 _LONGEST_FRAME = 1 << 19
+# A band's energy is a mean over bins too, so one frame in this many fixes it to a few percent.
+_STRIDE = 8
 # However short a streamed signal is, a band wider than this share of the rate makes sense.
 _ALWAYS_WIDE = 1 / 64
 # With a smaller share of the bins outside the bands, none can be trusted to hold only noise.
@@ -71,7 +73,9 @@ def shrink_stated(
         centre = mean if keeps_offset else offset
         prior = measured.learn(prior, centre, None if recipe.exact else transition)
 
-    model = FixedModel(prior.signal, measured.noise, mean, transition, prior.edges)
+    noise = measured.noise
+    is_stepped = isinstance(prior, BandPrior) and len(noise.frequencies) == 1
+    model = FixedModel(prior.signal, noise, mean, transition, prior.edges, is_stepped)
     outcome = yield from shrink_fixed(replace(task, stream=stream), model, recipe.exact)
     if isinstance(prior, BandPrior):
         for index, band in enumerate(prior.bands):
@@ -127,7 +131,9 @@ class _Measurement:
             head, stream = stream.peek(fast_length(wanted))
             length = fast_length(min(wanted, 2 * head.shape[1]))
             del head
-            observed, _ = mean_energies(stream, length, centre, threads=self.task.threads)
+            observed, _ = mean_energies(
+                stream, length, centre, threads=self.task.threads, stride=_STRIDE
+            )
         if self.task.linked:
             observed = observed.mean(axis=0, keepdims=True)
         if self.task.noise is None and prior.shares().sum() > 1 - _FEWEST_BINS_OUTSIDE:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats
 from bayesden.dsp.bins import bin_energies, fast_length
-from bayesden.dsp.frames import sine_window
+from bayesden.dsp.frames import sine_window, unit_scale
 from bayesden.dsp.quantiles import quiet_level
 from bayesden.dsp.signal import present
 
@@ -65,12 +65,14 @@ def _levels(samples: Floats, length: int) -> tuple[float, float]:
     bins = (length - 1) // 2
     if bins < 1:
         return 0.0, 0.0
-    frames = samples[: len(samples) // length * length].reshape(-1, length).astype(float)
+    frames = samples[: len(samples) // length * length].reshape(-1, length)
     # Digital silence is the absence of a recording, not a quiet moment in it.
     frames = frames[frames.max(axis=1) > frames.min(axis=1)]
     if not len(frames):
         return 0.0, 0.0
     frames -= frames.mean(axis=1, keepdims=True)
-    energies = 2 * bin_energies(np.fft.rfft(frames * sine_window(length), norm="ortho"))
-    inner = energies[None, :, 1 : bins + 1]
-    return float(quiet_level(inner, 1, min(_CELL_BINS, max(1, bins // 2)))[0]), float(inner.mean())
+    scale = float(unit_scale(frames, linked=True)[0])
+    frames *= (np.sqrt(2) * scale * sine_window(length)).astype(frames.dtype)
+    inner = bin_energies(np.fft.rfft(frames, norm="ortho"))[None, :, 1 : bins + 1]
+    level = quiet_level(inner, 1, min(_CELL_BINS, max(1, bins // 2)))[0]
+    return float(level) / scale / scale, float(inner.mean()) / scale / scale

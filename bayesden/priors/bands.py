@@ -9,7 +9,6 @@ import numpy as np
 from bayesden.arrays import Floats
 from bayesden.dsp.bins import Spectrum, bin_frequencies, bin_weights
 from bayesden.errors import BayesdenError
-from bayesden.gaussian.em import learn_prior_variance
 from bayesden.notation import Band, brief_duration
 
 # A bin this close to an edge, as a share of the edge, is on it: k·rate/N is rounded.
@@ -138,8 +137,7 @@ class BandPrior:
                 nearest = min(bins.start, len(frequencies) - 1)
                 bins = slice(nearest, nearest + 1)
             for group, (seen, level) in enumerate(zip(observed, levels, strict=True)):
-                learned = learn_prior_variance(seen[bins], counts[bins], level[bins])
-                energies[group, index] = learned.prior_variance
+                energies[group, index] = _likeliest(seen[bins], counts[bins], level[bins])
         return replace(self, energies=energies)
 
     def span(self, index: int) -> str:
@@ -153,3 +151,12 @@ class BandPrior:
             return f"{span}, {band.decibels:g} dB above the noise"
         least, most = self.energies[:, index].min(), self.energies[:, index].max()
         return f"{span}, energy {least:.4g}" + (f" to {most:.4g}" if most > least else "")
+
+
+def _likeliest(observed: Floats, counts: Floats, noise: Floats) -> float:
+    """In white noise, EM ends at the mean excess."""
+    if (noise == noise[0]).all():
+        return max(float(observed @ counts / counts.sum() - noise[0]), 0)
+    from bayesden.gaussian.em import learn_prior_variance
+
+    return learn_prior_variance(observed, counts, noise).prior_variance

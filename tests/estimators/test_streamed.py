@@ -137,6 +137,18 @@ def test_blocks_threads_and_pipes_change_no_bit(rng, settings):
         assert np.array_equal(np.hstack([clean for _, clean in pairs]).astype("f"), whole)
 
 
+@pytest.mark.parametrize("rate", [8000, 48000])
+@pytest.mark.parametrize("band", ["300-3400", "100-200", "80-", "20-3900", "20-40"])
+def test_a_pipe_under_given_bands_lags_by_five_seconds_at_most(rng, rate, band):
+    block, arrived = rng.standard_normal((1, rate // 10), np.float32), []
+    blocks = (arrived.append(1) or block for _ in range(120))
+    stream, written = Stream(rate, 1, None, block.dtype, lambda: blocks), 0
+    for _, clean in through_a_pipe(stream, {"band": f"{band}:0.01", "noise_var": 1e-3}):
+        assert len(arrived) / 10 - written / rate <= 5
+        written += clean.shape[1]
+    assert written == 12 * rate
+
+
 @pytest.mark.parametrize("settings", [{"band": "300-3400:20dB"}, {"band": "300-3400"}])
 def test_memory_does_not_grow_with_length(rng, settings):
     block = rng.standard_normal((1, 1 << 16), np.float32)
