@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats, Integers
+from bayesden.arrays import Block, Complexes, Floats, Integers
 from bayesden.dsp.frames import frame_spectra, sine_window
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.stream import Stream, segments
@@ -61,7 +61,7 @@ def mean_energies(
             chosen, chances = _sample(halves, thinning, number * _GOLDEN_RATIO % 1)
             frames = halves[:, chosen[:, None] + [0, 1]].reshape(len(piece), len(chosen), length)
             frames *= taper / np.sqrt(chances[:, None])
-            spectra = np.fft.rfft(frames, norm="ortho")
+            spectra: Complexes = np.fft.rfft(frames, norm="ortho")
         else:
             spectra = frame_spectra(piece, taper)
         parts = spectra.view(piece.dtype)

@@ -56,7 +56,5 @@ class Spectrum(NamedTuple):
 
     def at(self, frequencies: Floats, outside: float | None = None) -> Floats:
         """(groups, frequencies). Past its ends it is `outside`, or else stays at the end value."""
-        points = self.frequencies
-        return np.array(
-            [np.interp(frequencies, points, row, outside, outside) for row in self.energies]
-        )
+        known, rows = self
+        return np.array([np.interp(frequencies, known, row, outside, outside) for row in rows])

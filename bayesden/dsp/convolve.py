@@ -69,8 +69,8 @@ class Convolution:
         if lower:
             response /= lower.droop(self._length)
         # Complex, because numpy would otherwise cast it again for every row.
-        response = response.astype(np.result_type(stream.dtype, np.complex64))
-        self._gains = np.broadcast_to(response, (stream.channels, response.shape[1]))
+        gains: Complexes = response.astype(np.result_type(stream.dtype, np.complex64))
+        self._gains = np.broadcast_to(gains, (stream.channels, gains.shape[1]))
         self._direct, self._offset = np.empty((2, stream.channels, 1), stream.dtype)
         self._direct[:], self._offset[:, 0] = direct, offset
 

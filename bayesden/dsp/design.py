@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.dsp import kaiser
 from bayesden.dsp.bins import bin_frequencies, fast_length
+
+# (groups, n), at n ascending frequencies in Hz.
+Gain = Callable[[Floats], Floats]
 
 # 0.01 dB, as a share of the gain.
 _TOLERANCE = 0.00115
@@ -47,31 +50,8 @@ class ZeroPhaseFilter(NamedTuple):
         return 2 * np.fft.rfft(self.right, length).real - self.right[:, :1]
 
 
-class Steps(NamedTuple):
-    """A gain that is flat from edge to edge. Being hashable, it lets a batch share one design."""
-
-    edges: tuple[float, ...]
-    # For each group, one more than there are edges.
-    levels: tuple[tuple[float, ...], ...]
-
-    @classmethod
-    def of(
-        cls, gain_at: Callable[[Floats], Floats], edges: Sequence[float], rate: float
-    ) -> "Steps":
-        middles = np.add([0, *edges], [*edges, rate / 2]) / 2
-        return cls(tuple(edges), tuple(map(tuple, gain_at(middles).tolist())))
-
-    def __call__(self, frequencies: Floats) -> Floats:
-        return np.take(self.levels, np.searchsorted(self.edges, frequencies), axis=1)
-
-
-@lru_cache(1)
 def design_filter(
-    gain_at: Callable[[Floats], Floats],
-    rate: float,
-    edges: tuple[float, ...],
-    transition: float,
-    most_taps: int,
+    gain_at: Gain, rate: float, edges: Sequence[float], transition: float, most_taps: int
 ) -> ZeroPhaseFilter:
     """A filter within 0.01 dB of `gain_at` wherever it is over `transition` / 2 Hz from an edge."""
     attenuation = _attenuation_for(gain_at, rate, edges, transition)
@@ -98,8 +78,26 @@ def design_filter(
         taps *= 2
 
 
+def design_steps(
+    gain_at: Gain, rate: float, edges: Sequence[float], transition: float, most_taps: int
+) -> ZeroPhaseFilter:
+    """The same for a gain that is flat from edge to edge, whose shape a batch designs only once."""
+    levels = gain_at(np.add([0, *edges], [*edges, rate / 2]) / 2)
+    peak = levels.max() or 1.0
+    shape = tuple(map(tuple, (levels / peak).tolist()))
+    unit = _steps(shape, rate, tuple(edges), transition, most_taps)
+    return unit._replace(right=peak * unit.right, flat_gain=peak * unit.flat_gain)
+
+
+@lru_cache(1)
+def _steps(levels: Any, rate: float, edges: Sequence[float], *limits: Any) -> ZeroPhaseFilter:
+    return design_filter(
+        lambda at: np.take(levels, np.searchsorted(edges, at), 1), rate, edges, *limits
+    )
+
+
 def _attenuation_for(
-    gain_at: Callable[[Floats], Floats], rate: float, edges: Sequence[float], transition: float
+    gain_at: Gain, rate: float, edges: Sequence[float], transition: float
 ) -> float:
     beside_edges = np.add.outer(edges, [-transition / 2, transition / 2]).ravel()
     probes = np.concatenate([bin_frequencies(512, rate), beside_edges.clip(0, rate / 2)])
@@ -109,9 +107,7 @@ def _attenuation_for(
     return float(np.clip(span + _RIPPLE_MARGIN_DB, _LEAST_ATTENUATION_DB, _MOST_ATTENUATION_DB))
 
 
-def _sampled(
-    gain_at: Callable[[Floats], Floats], rate: float, length: int, edges: Sequence[float]
-) -> Floats:
+def _sampled(gain_at: Gain, rate: float, length: int, edges: Sequence[float]) -> Floats:
     """The curve on a grid. A bin that holds an edge gets its mean, which centres the transition."""
     frequencies = bin_frequencies(length, rate)
     parts = (

@@ -10,7 +10,7 @@ from bayesden.arrays import Complexes, Floats
 from bayesden.dsp.bands import Bands
 from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
 from bayesden.dsp.convolve import Convolution
-from bayesden.dsp.design import Steps, ZeroPhaseFilter, design_filter
+from bayesden.dsp.design import Gain, ZeroPhaseFilter, design_filter, design_steps
 from bayesden.dsp.frames import Frames
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.signal import bridged
@@ -93,20 +93,18 @@ def _shrink_exact(task: Task, model: FixedModel) -> Shrinking:
         np.fft.irfft(spectrum, length, out=row)
         row += mean
 
-    for _ in ordered_map(
-        shrink, range(len(samples)), task.threads if length > _WORTH_A_THREAD else 1
-    ):
-        pass
+    list(ordered_map(shrink, range(len(samples)), task.threads if length > _WORTH_A_THREAD else 1))
     yield clean
     return Outcome(_applied(length, signal, noise, gain))
 
 
 def filter_stage(
     stream: Stream,
-    gain_at: Callable[[Floats], Floats],
+    gain_at: Gain,
     edges: Sequence[float],
     transition: float,
     offset: Floats,
+    is_stepped: bool = True,
 ) -> tuple[Convolution, ZeroPhaseFilter, Stream]:
     """The stage that applies these gains and adds `offset`, its taps, and the unread stream."""
     # Only a signal that ends within this look-ahead is short enough to shorten the filter.
@@ -116,7 +114,8 @@ def filter_stage(
     frames = head.shape[1] if head.shape[1] < resolving else np.inf
     del head
     most_taps = int(min(max(_FEWEST_TAPS, _TAPS_PER_FRAME * frames), MAX_TAPS))
-    taps = design_filter(gain_at, stream.rate, tuple(edges), transition, most_taps)
+    design = design_steps if is_stepped else design_filter
+    taps = design(gain_at, stream.rate, edges, transition, most_taps)
     return Convolution(stream, taps, offset, frames), taps, stream
 
 
@@ -126,9 +125,10 @@ def _shrink_streamed(task: Task, model: FixedModel) -> Shrinking:
     def gain_at(frequencies: Floats) -> Floats:
         return wiener_gain(*model.energies(frequencies), floor)
 
-    gains = Steps.of(gain_at, model.edges, rate) if model.is_stepped else gain_at
-    offset = (1 - gains(np.zeros(1))[:, 0]) * model.mean
-    stage, taps, stream = filter_stage(task.stream, gains, model.edges, model.transition, offset)
+    offset = (1 - gain_at(np.zeros(1))[:, 0]) * model.mean if model.mean.any() else model.mean
+    stage, taps, stream = filter_stage(
+        task.stream, gain_at, model.edges, model.transition, offset, model.is_stepped
+    )
     yield from (clean for clean, _ in run(stage, stream, task.threads))
 
     length = fast_length(2 * taps.margin + 1)

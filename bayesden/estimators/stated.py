@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
 from bayesden.estimators.filter import FixedModel, shrink_fixed, shrink_live
 from bayesden.estimators.task import Shrinking, Task
-from bayesden.noise.quiet import QuietEnd, SpacedFrames, quiet_end
+from bayesden.noise.quiet import SpacedFrames
 from bayesden.priors.bands import BandPrior, transition_for
 from bayesden.priors.curve import CurvePrior
 from bayesden.recipe import Recipe
@@ -55,10 +56,8 @@ def shrink_stated(
         bands = _fitted_to_length(prior, None, recipe) if isinstance(prior, BandPrior) else None
         model = FixedModel((bands or prior).signal, task.noise or Spectrum.white(0), mean, 0)
         return (yield from shrink_live(task, model, bands))
-    if recipe.exact:
-        head, stream = task.stream.whole(), task.stream
-    else:
-        head, stream = task.stream.peek(task.head)
+    stream = task.stream
+    head, stream = (stream.whole(), stream) if recipe.exact else stream.peek(task.head)
     if isinstance(prior, BandPrior):
         prior = _fitted_to_length(prior, stream.frames, recipe)
 
@@ -103,11 +102,10 @@ class _Measurement:
     stream: Stream
     sampled: SpacedFrames
     warnings: list[str] = field(default_factory=list)
-    _quiet: QuietEnd | None = None
 
     @property
     def noise(self) -> Spectrum:
-        return self.task.noise or Spectrum.white(self._quiet_end().variance)
+        return self.task.noise or Spectrum.white(self._quiet_end[0])
 
     def listen(self, blocks: Iterable[Block]) -> None:
         for _ in self.sampled.watch(blocks):
@@ -116,11 +114,10 @@ class _Measurement:
     def learn(self, prior: BandPrior, centre: Floats, transition: float | None) -> BandPrior:
         """By EM on the whole signal's DFT or, given a `transition`, on frames that resolve it."""
         stream = self.stream
-        if self.task.noise is None:
-            if stream.gaps:
-                self.listen(stream.blocks())
-            else:
-                stream = replace(stream, blocks=lambda: self.sampled.watch(self.stream.blocks()))
+        if self.task.noise is None and stream.gaps:
+            self.listen(stream.blocks())
+        elif self.task.noise is None:
+            stream = replace(stream, blocks=lambda: self.sampled.watch(self.stream.blocks()))
         stream = bridged(stream)
         if transition is None:
             samples = stream.whole()
@@ -142,16 +139,16 @@ class _Measurement:
         self._warn_of_empty_bands(prior)
         return prior
 
-    def _quiet_end(self) -> QuietEnd:
-        self._quiet = self._quiet or quiet_end(self.sampled, self.task.linked)
-        return self._quiet
+    @cached_property
+    def _quiet_end(self) -> tuple[Floats, Floats]:
+        return self.sampled.quiet_end(self.task.linked)
 
     def _check_told_apart(self) -> None:
-        quiet = self._quiet_end()
+        variance, mean_energy = self._quiet_end
         problem = "the bands cover every bin, so EM cannot tell signal from noise"
-        if (quiet.mean_energy < _FLAT_RATIO * quiet.variance).any():
+        if (mean_energy < _FLAT_RATIO * variance).any():
             raise BayesdenError(f"{problem}, and the input has no quiet end either", _SETTLE)
-        if quiet.variance.any():
+        if variance.any():
             self.warnings.append(f"{problem}: the input's quiet end stands in; {_SETTLE}")
 
     def _warn_of_empty_bands(self, prior: BandPrior) -> None:

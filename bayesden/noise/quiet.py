@@ -5,7 +5,6 @@ spectrogram's quiet cells are read instead.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from bayesden.dsp.bins import bin_energies, fast_length
 from bayesden.dsp.frames import sine_window, unit_scale
 from bayesden.dsp.quantiles import quiet_level
 from bayesden.dsp.signal import present
+from bayesden.dsp.stream import joined
 
 _LONGEST_FRAME = 4096
 # Samples of all channels that are kept of a long signal: they fix the level to about 1%.
@@ -44,20 +44,12 @@ class SpacedFrames:
             seen = end
             yield block
 
-    def joined(self) -> Block:
-        return np.concatenate([part for parts in self._kept.values() for part in parts], axis=1)
-
-
-class QuietEnd(NamedTuple):
-    """For each group of channels: the noise's variance, and the mean energy that it stood under."""
-
-    variance: Floats
-    mean_energy: Floats
-
-
-def quiet_end(frames: SpacedFrames, linked: bool) -> QuietEnd:
-    found = np.array([_levels(present(row), frames.length) for row in frames.joined()])
-    return QuietEnd(*(found.mean(axis=0, keepdims=True) if linked else found).T)
+    def quiet_end(self, linked: bool) -> tuple[Floats, Floats]:
+        """For each group of channels: the noise's variance, and the signal's mean energy."""
+        rows = joined([part for parts in self._kept.values() for part in parts])
+        found = np.array([_levels(present(row), self.length) for row in rows])
+        variance, mean_energy = (found.mean(axis=0, keepdims=True) if linked else found).T
+        return variance, mean_energy
 
 
 def _levels(samples: Floats, length: int) -> tuple[float, float]:

@@ -21,7 +21,7 @@ def test_equals_direct_convolution_at_any_working_rate(rng, top, floor):
     def gain_at(frequencies):
         return np.where(frequencies <= top, [[0.9], [0.5]], floor)
 
-    taps = design_filter(gain_at, 1, (top,), top / 4, 1 << 20)
+    taps = design_filter(gain_at, 1, [top], top / 4, 1 << 20)
     samples = rng.standard_normal((2, 150_001))
     filtered = np.hstack(list(convolve(Stream.of_array(samples, 1), taps, np.array([0, 3.0]))))
     assert filtered.shape == samples.shape
@@ -33,7 +33,7 @@ def test_equals_direct_convolution_at_any_working_rate(rng, top, floor):
 
 @pytest.mark.parametrize("top", [0.004, 0.07, 0.4])
 def test_a_signal_shorter_than_a_row_equals_direct_convolution(rng, top):
-    taps = design_filter(lambda at: (at <= top)[None] * 0.9, 1, (top,), top / 4, 1 << 20)
+    taps = design_filter(lambda at: (at <= top)[None] * 0.9, 1, [top], top / 4, 1 << 20)
     kernel = np.concatenate([taps.right[0, :0:-1], taps.right[0]])
     for frames in 2 * taps.margin + rng.integers(1, 3000, 8):
         samples = rng.standard_normal((1, frames))
