@@ -30,10 +30,10 @@ POOLS: dict[str, Mapping[Maker, int]] = {
         wanted.recorded("music", 0.25, 0.1): 110,
         wanted.recorded("rendered music", 0.2, 0.15): 65,
         wanted.recorded("animals", 0.35, 0.2): 30,
-        wanted.tones: 45,
-        wanted.held_note: 8,
+        wanted.tones: 12,
         wanted.notes: 12,
     },
+    "tone": {wanted.tones: 60, wanted.held_note: 12},
     "noise": {
         noises.recorded: 190,
         noises.babble: 85,
@@ -49,14 +49,16 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.59, 0.02, 0.5),
+    ("speech", None): (0.585, 0.02, 0.5),
     ("speech as recorded", None): (0.03, 1, 0.3),
     ("song", None): (0.06, 0.12, 0.6),
     ("speech", "other"): (0.07, 0.25, 0.55),
-    (None, "other"): (0.235, 0.3, 0.07),
-    (None, None): (0.015, 0, 0.5),
+    (None, "other"): (0.185, 0.3, 0.07),
+    (None, "tone"): (0.06, 0.08, 0.04),
+    (None, None): (0.01, 0, 0.5),
 }
 GIVEN_NOISE_SHARE = 0.15
+MOST_DRAWS = 8
 # Above 8 kHz a sound is one amplitude a band. Noise is turned by a right angle there, as the
 # products of its many bins with the signal's all but cancel.
 _RIGHT_ANGLE = np.where(np.arange(len(HERTZ)) < BINS, 1, 1j).astype(np.complex64)
@@ -104,11 +106,15 @@ class Mixer:
                 # Even studio takes have faint sub-bass of their own, which is left alone.
                 own = sound.low_pass(rng.uniform(30, 70), 2)
                 voice += self._crop("rumble", own, rng.uniform(-32, -14))
-        keep = voice + self._other(channel, under_voice=bool(voiced)) if other else voice
+        keep = voice + self._other(other, channel, bool(voiced)) if other else voice
         is_milder = (other or voiced == "song") and rng.random() < 0.8
         usual_snr = (20, 7) if is_milder else (10, 7.5)
-        snr = rng.uniform(45, 90) if is_clean else max(rng.normal(*usual_snr), -5)
-        noise = self._noise(channel * _RIGHT_ANGLE, snr, 0.55 if other else 0.06)
+        # A tone stands clear of the noise in its own bin even where the noise is louder in all.
+        usual_snr = (6, 11) if other == "tone" else usual_snr
+        snr = (
+            rng.uniform(45, 90) if is_clean else max(rng.normal(*usual_snr), -5 if voiced else -10)
+        )
+        noise = self._noise(channel * _RIGHT_ANGLE, snr, 0.6 if other else 0.06)
         given = np.full(BANDS, np.nan, np.float32)
         if is_given := rng.random() < GIVEN_NOISE_SHARE:
             # A drone that the noise sample holds is noise, however much it is like a held note.
@@ -125,18 +131,20 @@ class Mixer:
     def _crop(self, pool: str, response: Floats | Complexes, decibels: float = 0) -> Complexes:
         """Part of one of the pool through `response`, scaled by the power of the whole."""
         rng, sounds = self.rng, self.pools[pool]
-        whole, mean = sounds[rng.integers(len(sounds))]
-        if response[-1] and not mean[BINS]:
-            # A second draw, so that wide clips more often have treble to learn from.
+        for draw in range(MOST_DRAWS):
             whole, mean = sounds[rng.integers(len(sounds))]
+            # Wide clips more often have treble, and no clip holds just a sound's leakage.
+            lacks_treble = response[-1] and not mean[BINS] and not draw
+            if not lacks_treble and sound.power(mean * (response != 0)) > 0.2 * sound.power(mean):
+                break
         scale = amplitude(decibels) * sound.power(mean * np.abs(response) ** 2) ** -0.5
         start = rng.integers(FRAMES - CLIP_FRAMES + 1)
         return whole[start : start + CLIP_FRAMES] * (response * scale).astype(np.complex64)
 
-    def _other(self, channel: Floats, under_voice: bool) -> Complexes:
+    def _other(self, pool: str, channel: Floats, under_voice: bool) -> Complexes:
         rng = self.rng
         response = sound.colour(rng, rng.uniform(0, 3), rng.normal(0, 0.8)) * channel
-        part = self._crop("other", response, rng.uniform(-18, 3) if under_voice else 0)
+        part = self._crop(pool, response, rng.uniform(-18, 3) if under_voice else 0)
         if rng.random() < (0.3 if under_voice else 0.08):
             self._silence_one_end(part)
         return part
