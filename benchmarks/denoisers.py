@@ -105,6 +105,7 @@ DENOISERS = {
     "Input": Denoiser(lambda case: case.noisy),
     "bayesden": Denoiser(own),
     "bayesden --prior speech": Denoiser(partial(own, prior="speech"), ("audio", "speech")),
+    "bayesden --live": Denoiser(partial(own, live=True), ("audio", "speech")),
     "RNNoise": Denoiser(rnnoise, ("audio", "speech")),
     "ffmpeg afftdn": Denoiser(afftdn, ("audio",)),
     "noisereduce": Denoiser(noisereduce, ("audio",)),
