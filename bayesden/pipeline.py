@@ -34,6 +34,8 @@ _AUDIO_HEAD_SECONDS, _LONGEST_AUDIO_HEAD, _SERIES_HEAD = 4, 1 << 19, 1 << 21
 # Short enough to fit between words, long enough to part the harmonics of a hum.
 _AUDIO_FRAME_SECONDS, _SERIES_FRAME, _SERIES_NOISE_FRAME = 0.064, 1024, 256
 _LONGEST_NOISE_FRAME = 1 << 16
+# Repairs set the pace, so more threads after them would only hold memory.
+_THREADS_BESIDE_REPAIRS = 2
 
 
 class Method(NamedTuple):
@@ -170,7 +172,7 @@ class Denoising:
             recipe.gain_floor,
             self._linked is not False,
             recipe.uncertainty,
-            self._threads,
+            min(self._threads, _THREADS_BESIDE_REPAIRS) if repairs.delay else self._threads,
             method.head,
         )
         outcome = yield from self._shrink(task)
