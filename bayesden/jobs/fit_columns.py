@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import cast
 
 import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.table.clock import Clock
+from bayesden.files.table.clocks.clock import Clock, find_clock
 from bayesden.files.table.kinds import Kind, kind_of
 from bayesden.files.table.missing import readings
 from bayesden.files.table.plain import Column
-from bayesden.files.table.table import ReadColumns, Table
-from bayesden.files.table.time_axis import find_clock
+from bayesden.files.table.table import Table
 from bayesden.notation import plain
 from bayesden.regression.regressors import ROW_NUMBER, Regressor, time_of
 from bayesden.regression.settings import Settings
@@ -24,12 +23,10 @@ class Columns:
     def __init__(self, table: Table, missing: Sequence[float]) -> None:
         self.table, self._missing = table, missing
         self.warnings = table.warnings
-        self._numbers = ReadColumns(table)
-        self._find_clock = partial(find_clock, table, numbers=self._numbers)
-        self._clock = cache(lambda at: cast(Clock, self._find_clock(at)))
+        self._clock = cache(lambda at: cast(Clock, find_clock(table, at)))
 
     def readings(self, at: int) -> Floats:
-        return readings(self.table, at, self._missing, self.warnings)
+        return readings(self.table, at, self._missing)
 
     def choose(
         self, named: Sequence[str], taken: Mapping[int, str], settings: Settings
@@ -61,7 +58,7 @@ class Columns:
         seasonal = settings.seasons and lacks_time and (has_unit or not (named and numeric))
         if chosen and not seasonal:
             return regressors
-        clock = self._find_clock(exclude=list(taken))
+        clock = find_clock(table, exclude=list(taken))
         if not (clock or chosen or kinds != {"linear"}):
             remedy = "use --basis constant for a level, or poly:1 for a trend over the rows"
             raise BayesdenError("has no other numeric column to fit against", remedy, table.name)
@@ -94,8 +91,9 @@ class Columns:
                 values[:] = regressor.days(clock.seconds) if is_dated else clock.values
                 shown |= {table.names[each]: table.texts(each) for each in clock.columns}
             else:
-                values[:] = self._numbers[at] if regressor.is_time else self.readings(at)
+                values[:] = table.numbers(at) if regressor.is_time else self.readings(at)
                 shown[regressor.name] = values
+        table.forget_numbers()
         return x, list(shown.items())
 
     def _time_among(self, chosen: list[int]) -> Clock | None:
@@ -105,7 +103,7 @@ class Columns:
         stamps = table.columns_of(Kind.STAMP)
         # A column that is not fitted may hold anything.
         with suppress(BayesdenError):
-            return self._find_clock(exclude=others + stamps) or self._find_clock(exclude=stamps)
+            return find_clock(table, exclude=others + stamps) or find_clock(table, exclude=stamps)
         return None
 
     def _regressor(self, at: int, time: Clock | None) -> Regressor:
@@ -126,7 +124,7 @@ class Columns:
         """A column of numbers keeps its own unit, unless they spell dates, as 20240131 does."""
         first = clock.columns[0]
         name, is_number = self.table.names[first], self.table.kind(first) is Kind.NUMBER
-        is_plain = is_number and np.array_equal(clock.values, self._numbers[first], True)
+        is_plain = is_number and np.array_equal(clock.values, self.table.numbers(first), True)
         if is_plain or clock.origin is None:
             return Regressor(name, True, clock.unit)
         return Regressor.of_dates(name, clock.seconds)

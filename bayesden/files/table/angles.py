@@ -9,7 +9,7 @@ import numpy as np
 from bayesden.arrays import Floats
 from bayesden.errors import UsageError
 from bayesden.files.table.table import Table
-from bayesden.files.table.units import is_unit, words
+from bayesden.files.table.units import is_unit
 
 _NAME = re.compile(
     r"angle|winkel|heading|hdg|azimuth|azi?|bearing|course|cog|yaw|roll|phase|direction|richtung"
@@ -59,9 +59,8 @@ def given_periods(table: Table, options: tuple[str, ...]) -> dict[int, float]:
         except ValueError:
             periods[at] = math.nan
         if not 0 < periods[at] < math.inf:
-            raise UsageError(
-                f"the period in --angle {option} is no positive number", "try 360 or 2pi"
-            )
+            problem = f"the period in --angle {option} is no positive number"
+            raise UsageError(problem, "try 360 or 2pi")
     return periods
 
 
@@ -78,9 +77,8 @@ def _find_angle(table: Table, column: int, lanes: Floats, period: float | None) 
     least, most = float(np.nanmin(lanes)), float(np.nanmax(lanes))
     if period:
         if most - least > 1.01 * period:
-            problem = (
-                f"{table.names[column]!r} spans {most - least:g}, more than a turn of {period:g}"
-            )
+            name, span = table.names[column], most - least
+            problem = f"{name!r} spans {span:g}, more than a turn of {period:g}"
             raise UsageError(problem, "give --angle COLUMN:PERIOD, or leave it out", table.name)
         return Angle(period, least, most)
     period = 360.0 if most - least > 7 else 2 * math.pi
@@ -93,7 +91,7 @@ def _find_angle(table: Table, column: int, lanes: Floats, period: float | None) 
     jumps, others = period - steps[steps > period / 2], steps[(steps > 0) & (steps <= period / 2)]
     if not len(jumps) or not len(others):
         return None
-    named = _UNIT.fullmatch(unit) or any(map(_NAME.fullmatch, words(table.header.labels[column])))
+    named = _UNIT.fullmatch(unit) or table.has_word(column, _NAME)
     longest_jump, widest_seam = _IF_NAMED if named else _IF_UNNAMED
     jump, seam = np.median(jumps), period - (most - least)
     wraps = jump < longest_jump * period and seam <= widest_seam * min(jump, 2 * others.mean())

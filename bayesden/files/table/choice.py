@@ -5,21 +5,21 @@ import re
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.files.table.clocks.columns import RISING_ROWS, measures_axis, runs_one_way
 from bayesden.files.table.table import Table
-from bayesden.files.table.time_column import RISING_ROWS, measures_axis, runs_one_way
 from bayesden.files.table.units import is_unit, normal, seconds_in, words
 
 # Names whose numbers are labels. The first few say so only alone: `UV index` is a measurement.
 _IDENTIFIER = re.compile(
-    r"index|num|number|code"
-    r"|(?:.* )?(?:id|uid|idx|no|nr|seq|sequence|counter|label|class|category|status|state|mode"
+    r"index|num|number|code|.* (?:no|state)"
+    r"|(?:.* )?(?:id|uid|idx|nr|seq|sequence|counter|label|class|category|status|mode"
     r"|flags?|marker|event|trigger|serial|run|trial|subject|participant|group|batch|station|qc"
     r"|crc|checksum|\w+ code|(?:serial|sensor|device|channel) number)"
 )
 # These are labels if they take few values.
 _CODE = re.compile(
     r"(?:.* )?(?:user|channel|device|node|site|type|kind|error|err|fault|alarm|quality|activity"
-    r"|season|holiday|weather\w*|version|satellites|sats|fix)"
+    r"|state|season|holiday|weather\w*|version|satellites|sats|fix)"
 )
 _CALENDAR = re.compile(
     r"(?:decimal |frac(?:tional)? |julian |iso )?(?:year|yr|month|mnth|week|day|date)|doy|dow|hour"
@@ -28,13 +28,13 @@ _CALENDAR = re.compile(
 _DAY_COUNT = re.compile(r"(?:n|no|num|number|valid|missing|obs)? ?(?:of )?days(?: count)?|n ?obs")
 _ERROR_BAR = re.compile(
     r"(?:.* )?(?:err(?:or)?s?|sd|sdev|std|st ?d?dev|stderr|sem|sigma|σ|unc|uncert(?:ainty)?"
-    r"|standard deviation)(?: .*)?|\w+ se|e [a-z]*(?:mag|flux)|\w+(?:err|stdev)"
+    r"|standard deviation)(?: .*)?|\w+ se|e [a-z]*(?:mag|flux)|.+(?:err|std|stdev)"
 )
 _BOUND = re.compile(
     r"(?:.* )?(?:ci (?:low|lower|lo|high|upper|hi)|(?:lower|upper) (?:ci|bound))\b.*"
 )
 # What stands in brackets after a name, and is no unit.
-_NO_UNIT = re.compile(r"(?i)[\W\d]*|bool|boolean|binary|flag|int|id|index|no\.?|on/off|yes/no")
+_NO_UNIT = re.compile(r"(?i)[\W\d]*|bool|boolean|binary|flag|code|int|id|index|no\.?|on/off|yes/no")
 # A counter takes its usual step on at least this share of rows; it may wrap round or skip.
 _COUNTER_SHARE = 0.75
 # A setting holds its values for this many rows. A measurement flickers as it passes between two.
@@ -55,8 +55,11 @@ LABELS = (ID, FLAG, COUNTER, SETTING, CODE)
 DOUBTFUL = (CONSTANT, SETTING, CODE, ERROR_BAR, AXIS)
 
 
-def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) -> str | None:
-    """What the column is, if it is no signal. `known` are its readings, with no gaps."""
+def why_not_signal(
+    table: Table, column: int, values: Floats, has_clock: bool, leads: bool
+) -> str | None:
+    """What the column is, if it is no signal. It `leads` if no other candidate is before it."""
+    known = values[~np.isnan(values)] if np.isnan(values).any() else values
     if not len(known):
         return "empty"
     label = table.header.labels[column]
@@ -64,21 +67,24 @@ def why_not_signal(table: Table, column: int, known: Floats, may_be_axis: bool) 
     whole = np.array_equal(known, np.rint(known)) and np.abs(known).max() < 1e30
     # A name that ends in a digit, such as `Run 2`, is one of several measurements.
     plain_name = "" if normal(label)[-1:].isdigit() else name
-    if _CALENDAR.fullmatch(plain_name) or (whole and _DAY_COUNT.fullmatch(name)):
+    years = whole and name.endswith(" year") and 1500 < known.min() <= known.max() < 2200
+    if _CALENDAR.fullmatch(plain_name) or years or (whole and _DAY_COUNT.fullmatch(name)):
         return "a calendar field"
     # Archives mark an unknown error with one negative number.
     is_spread = _ERROR_BAR.fullmatch(name) and len(np.unique(known[known < 0])) < 2
-    if (is_spread and not whole) or _BOUND.fullmatch(name):
+    measured = not whole or _has_unit(table, column)
+    if (is_spread and measured) or _BOUND.fullmatch(name):
         return ERROR_BAR
-    if measures_axis(table, column) and runs_one_way(
-        known[np.diff(known / 2, prepend=np.inf) != 0]
-    ):
+    if measures_axis(table, column, has_clock):
+        moved = known[np.diff(known / 2, prepend=np.inf) != 0]
+        if runs_one_way(moved):
+            return AXIS
+    if leads and not (has_clock or whole) and (runs_one_way(known) or _sweeps_evenly(known)):
         return AXIS
-    if may_be_axis and not whole and (runs_one_way(known) or _sweeps_evenly(known)):
-        return AXIS
-    if _has_unit(table, column) or not whole:
+    if measured:
         return None
-    if label == "#" or _IDENTIFIER.fullmatch(plain_name):
+    # NO in capitals is a gas.
+    if label in ("#", "no", "No", "No.") or _IDENTIFIER.fullmatch(plain_name):
         return ID
     # Under `sensor` there may be its number, or its readings.
     coded = _CODE.fullmatch(plain_name) or (plain_name == "sensor" and known.max() < _MOST_CODES)

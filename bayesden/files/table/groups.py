@@ -7,22 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
-from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.pieces import number_cells
+from bayesden.files.table.spelling import unquote
 from bayesden.files.table.table import Table
-from bayesden.files.table.units import words
 
 # Names for what is measured, or for what measures it.
 _SOURCE = re.compile(
     r"sensor|device|station|site|node|probe|channel|variable|parameter|metric|measurement|quantity"
     r"|series|signal|subject|participant|patient|location|room|id|name|tag|topic|entity|field"
 )
+# These part the rows of one year or month, which are still one series.
+_SEASON = re.compile(r"period|season|quarter|qtr|month|mon|monat|week|weekday|day")
 # A label with fewer rows than this for each of its values names rows, not series.
 _FEWEST_ROWS = 8
-# Splitting must shrink the steps between values to this share: the second for a name in _SOURCE.
+# Splitting must shrink the steps between values to this share: the second with other evidence.
 # A label that only sorts noise into high and low gets to about 0.6.
-_SMOOTHER, _SMOOTHER_IF_NAMED = 0.5, 0.9
+_SMOOTHER, _SOMEWHAT_SMOOTHER = 0.5, 0.9
 # Labels are judged on this many rows, the earliest.
 _JUDGED_ROWS = 50_000
 
@@ -51,6 +52,7 @@ def find_groups(
 ) -> Groups:
     """By those of the `labels` that part rows of one time, or make the `signals` smoother."""
     groups = group_by(table, [])
+    labels = [at for at in labels if not _SEASON.fullmatch(table.bare_name(at))]
     all_codes = {at: _codes(table, at) for at in labels if _may_repeat(table, at)}
     left = {at: x for at, x in all_codes.items() if 0 < x.max() < len(x) // _FEWEST_ROWS}
     if not left:
@@ -64,18 +66,19 @@ def find_groups(
         split = _combined(groups.codes, left[at])
         if split.max() == groups.codes.max() or split.max() >= len(split) // _FEWEST_ROWS:
             return False
-        named = any(map(_SOURCE.fullmatch, words(table.header.labels[at])))
         (repeats, steps), (fewer, smaller) = (
             _roughness(codes[rows], stamps, judged) for codes in (groups.codes, split)
         )
         share = np.divide(smaller, steps, out=np.ones(len(steps)), where=steps > 0).min()
         distinct = len(rows) - repeats
-        parts_stamps = repeats > 2 * fewer + distinct / 20 or repeats - fewer > distinct / 2
+        parts_stamps = repeats > 2 * fewer + distinct / 20
+        # Under a coarse clock any label does this much, whether or not it marks series.
+        parts_some = parts_stamps or repeats - fewer > distinct / 2
         one_after_another = np.count_nonzero(np.diff(split)) == split.max()
-        if named:
-            return bool(parts_stamps or one_after_another or share < _SMOOTHER_IF_NAMED)
-        plausible = table.kind(at) is Kind.TEXT or share < _SMOOTHER_IF_NAMED
-        return bool(share < _SMOOTHER or (parts_stamps and plausible))
+        if table.has_word(at, _SOURCE):
+            return bool(parts_some or one_after_another or share < _SOMEWHAT_SMOOTHER)
+        smoother = share < (_SOMEWHAT_SMOOTHER if parts_some else _SMOOTHER)
+        return bool(smoother or (parts_stamps and table.kind(at) is Kind.TEXT))
 
     while (found := next(filter(is_series_label, left), None)) is not None:
         groups = Groups([*groups.columns, found], _combined(groups.codes, left.pop(found)))
@@ -86,7 +89,7 @@ def _may_repeat(table: Table, column: int) -> bool:
     """Judged by a few cells: those of a row's own name or number differ, and often rise."""
     sample = table.sample(column)
     few = len(set(sample)) < len(sample) or len(sample) < _FEWEST_ROWS
-    return few or any(map(_SOURCE.fullmatch, words(table.header.labels[column])))
+    return few or table.has_word(column, _SOURCE)
 
 
 def _codes(table: Table, column: int) -> Integers:

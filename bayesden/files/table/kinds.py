@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesden.files.table.clocks.stamps import fields_in
 from bayesden.files.table.spelling import SHAPE, is_missing, read_number
-from bayesden.files.table.stamps import is_stamp
 
 _Item = TypeVar("_Item", bound=np.generic)
 
@@ -33,20 +33,21 @@ def _kind_of_shape(raw_shape: bytes) -> Kind:
     shape = raw_shape.decode()
     if is_missing(shape):
         return Kind.MISSING
-    if read_number(shape, ".") or read_number(shape, ","):
+    if _marks_of_shape(raw_shape):
         return Kind.NUMBER
-    return Kind.STAMP if is_stamp(shape) else Kind.TEXT
+    return Kind.STAMP if fields_in(shape) else Kind.TEXT
 
 
 def decimal_votes(cells: Iterable[str]) -> int:
     """Cells that need a decimal comma, less those that need a point. `1,234` has no vote."""
-    return sum(_vote_of_shape(cell.encode().translate(SHAPE)) for cell in cells)
+    marks = "".join(_marks_of_shape(cell.encode().translate(SHAPE)) for cell in cells)
+    return marks.count(",") - marks.count(".")
 
 
 @lru_cache(maxsize=4096)
-def _vote_of_shape(raw_shape: bytes) -> int:
-    shape = raw_shape.decode()
-    return (read_number(shape, ",") is not None) - (read_number(shape, ".") is not None)
+def _marks_of_shape(raw_shape: bytes) -> str:
+    """The decimal marks with which it is a number."""
+    return "".join(mark for mark in ".," if read_number(raw_shape.decode(), mark))
 
 
 def spread(items: NDArray[_Item], count: int) -> NDArray[_Item]:

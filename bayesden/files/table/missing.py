@@ -6,55 +6,61 @@ import numpy as np
 
 from bayesden.arrays import Floats, Mask
 from bayesden.errors import BayesdenError
+from bayesden.files.table.kinds import spread
 from bayesden.files.table.table import Table, counted
 
 # What loggers and archives write for "no reading". SCPI instruments write 9.9e37 and 9.91e37.
 _FILL_VALUES = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 9.9e37, 9.91e37)
 # These are also ordinary numbers, so they count only where they recur.
-_RECURRING_FILL_VALUES = (999, 999.9, 999.99, 9999, 9999.9, 99999)
+_RECURRING = (999, 999.9, 999.99, 9999, 9999.9, 99999)
+# These, and a least value of -99 or below, may also be one of a few settings. So they count only
+# where they recur and the column has this many other values.
+_DOUBTFUL, _FEWEST_LEVELS = (99, 99.9, 99.99, 32767, 65535), 10
+_JUDGED_CELLS = 10_000
 
 
-def readings(
-    table: Table,
-    column: int,
-    missing: Sequence[float],
-    warnings: list[str],
-    values: Floats | None = None,
-) -> Floats:
-    """The column's numbers, with NaN for the `missing` codes and for fill values such as -9999.
-
-    `values` are its numbers, if they have been read already.
-    """
-    name = table.names[column]
-    values = table.numbers(column) if values is None else values
-    values = np.where(np.isin(values, missing), np.nan, values) if missing else values
+def readings(table: Table, column: int, missing: Sequence[float]) -> Floats:
+    """The column's numbers, with NaN for the `missing` codes and for fill values such as -9999."""
+    name, (values, fills) = table.names[column], without_codes(table.numbers(column), missing)
     if np.isnan(values).all():
         raise BayesdenError(f"column {name!r} holds no numbers", "choose another", table.name)
-    filled = fill_values(values)
-    if count := int(filled.sum()):
-        warnings.append(
-            f"{values[filled][0]:g} in column {name!r} is taken to mean 'no reading' "
-            f"({counted(count, 'cell')})"
+    if len(fills):
+        table.warnings.append(
+            f"{fills[0]:g} in column {name!r} is taken to mean 'no reading' "
+            f"({counted(len(fills), 'cell')})"
         )
-        values = np.where(filled, np.nan, values)
     return values
 
 
-def without_codes(values: Floats, missing: Sequence[float]) -> Floats:
-    """Only the values that are readings."""
-    absent = np.isnan(values) | np.isin(values, missing)
-    values = values[~absent] if absent.any() else values
-    filled = fill_values(values)
-    return values[~filled] if filled.any() else values
+def without_codes(values: Floats, missing: Sequence[float]) -> tuple[Floats, Floats]:
+    """The values with NaN where there is no reading, and the fill values that were found."""
+    if missing:
+        values = np.where(np.isin(values, _in_both_precisions(missing)), np.nan, values)
+    filled = _is_fill_value(values)
+    return np.where(filled, np.nan, values) if filled.any() else values, values[filled]
 
 
-def fill_values(values: Floats) -> Mask:
-    """Cells such as -9999 that lie farther from the readings than those do from each other."""
-    marked = (values < -99) | (values > 998)
-    if marked.any():
-        recurring = [x for x in _RECURRING_FILL_VALUES if np.count_nonzero(values == x) > 1]
-        marked = np.isin(values, [*_FILL_VALUES, *recurring])
-    if marked.any() and len(others := values[~marked & ~np.isnan(values)]):
-        low, high = float(others.min()), float(others.max())
-        return marked & ((values < low - (high - low)) | (values > high + (high - low)))
-    return marked & False
+def _is_fill_value(values: Floats) -> Mask:
+    """Codes farther from the readings than those are from each other, or of the other sign."""
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    none = np.zeros(len(values), bool)
+    doubtful = [*_DOUBTFUL, least] if least <= -99 and (values == least).sum() > 1 else _DOUBTFUL
+    # If any code lies outside the readings, one of these is a code.
+    if {least, most}.isdisjoint(_in_both_precisions([*_FILL_VALUES, *_RECURRING, *doubtful])):
+        return none
+    varied = len(np.unique(spread(values, _JUDGED_CELLS))) > _FEWEST_LEVELS
+    recurring = _in_both_precisions([*_RECURRING, *doubtful] if varied else _RECURRING)
+    suspects = values[np.abs(values) >= 99]
+    codes = [x for x in recurring if np.count_nonzero(suspects == x) > 1]
+    marked = np.isin(values, _in_both_precisions(_FILL_VALUES) + codes)
+    if not marked.any() or not len(others := values[~marked & ~np.isnan(values)]):
+        return none
+    low, high = float(others.min()), float(others.max())
+    floor = low - (high - low) if low < 0 else max(low - (high - low), 0)
+    return marked & ((values < floor) | (values > high + (high - low)))
+
+
+def _in_both_precisions(codes: Sequence[float]) -> list[float]:
+    """A column may have been stored as float32."""
+    with np.errstate(over="ignore"):
+        return list({*codes, *np.array(codes, np.float32).tolist()})

@@ -24,6 +24,11 @@ class Pieces(NamedTuple):
     starts: Integers
     lengths: Integers
 
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> "Pieces":
+        lengths = np.fromiter(map(len, texts), np.intp, len(texts))
+        return cls(as_bytes(b"".join(texts)), np.cumsum(lengths) - lengths, lengths)
+
 
 def batches(rows: int, columns: int = 1) -> Iterator[slice]:
     size = max(1, BATCH_CELLS // max(columns, 1))
@@ -45,11 +50,6 @@ def number_cells(joined: bytes, numbers: dict[bytes, int]) -> Integers:
     return np.fromiter(map(numbers.__getitem__, cells), np.intp, count)
 
 
-def from_texts(texts: Sequence[bytes]) -> Pieces:
-    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
-    return Pieces(as_bytes(b"".join(texts)), np.cumsum(lengths) - lengths, lengths)
-
-
 def spell_numbers(values: Floats | Integers) -> bytes:
     """`1.5,2` or `1.5,2],[3,4`: the shortest text that reads back as each value. NaN is empty."""
     # orjson formats floats 18 times as fast as repr does. It writes null for NaN and infinity.
@@ -57,13 +57,6 @@ def spell_numbers(values: Floats | Integers) -> bytes:
     words = tuple(_WORDS[np.nan_to_num(np.sign(values[~np.isfinite(values)])).astype(int)])
     listed = listed[values.ndim : -values.ndim]
     return listed.replace(b"null", b"%b") % words if words else listed
-
-
-def from_numbers(values: Floats) -> Pieces:
-    pool = as_bytes(spell_numbers(values.ravel()) + b",")
-    ends = np.flatnonzero(pool == ord(",")).reshape(values.shape)
-    lengths = np.diff(ends.ravel(), prepend=-1).reshape(values.shape) - 1
-    return Pieces(pool, ends - lengths, lengths)
 
 
 def gather(pieces: Pieces) -> Bytes:

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers, Mask
 from bayesden.files.table.angles import Angle, unwrapped
+from bayesden.files.table.clocks.timing import Timing
 from bayesden.files.table.groups import Groups
 from bayesden.files.table.table import Edits, Table
-from bayesden.files.table.time_axis import Timing
 from bayesden.files.table.writer import write_table
 
 

@@ -8,10 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import fastnumbers
-import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.units import is_unit
 
 _MISSING = re.compile(
@@ -48,9 +46,18 @@ class Spelling(NamedTuple):
     after: str = ""
 
 
-class NotANumber(Exception):
-    def __init__(self, position: int) -> None:
-        self.position = position
+class BadCell(Exception):
+    """A column's cell at `position` cannot be read."""
+
+    def __init__(self, position: int, problem: str, remedy: str = "correct it") -> None:
+        self.position, self.problem, self.remedy = position, problem, remedy
+
+
+def unquote(cell: str) -> str:
+    cell = cell.strip()
+    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "\"'":
+        return cell[1:-1].replace('""', '"').strip()
+    return cell
 
 
 def is_missing(cell: str) -> bool:
@@ -79,6 +86,12 @@ def read_number(cell: str, decimal: str) -> tuple[float, Spelling] | None:
     return -size if signs in ("-", "()") else size, Spelling(decimal, match["currency"], after)
 
 
+def read_any_number(cell: str, decimal: str = ".") -> float | None:
+    """With this decimal mark, or else with the other."""
+    number = read_number(cell, decimal) or read_number(cell, "," if decimal == "." else ".")
+    return number and number[0]
+
+
 def _is_suffix(unit: str) -> bool:
     return unit in "$€£¥;" or (is_unit(unit) and unit[0] not in "([")
 
@@ -92,14 +105,11 @@ def usual_spelling(cells: list[str], decimal: str) -> Spelling:
 
 
 def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
-    """The values of NUL-separated cells."""
+    """The values of NUL-separated cells, with infinity for one that is no number."""
     if spelling.after:
         joined = (joined + b"\0").replace(spelling.after.encode() + b"\0", b"\0")[:-1]
     plain = joined.translate(_PLAIN[spelling.decimal]).split(b"\0")
-    values = fastnumbers.try_array(plain, on_fail=lambda cell: _read_cell(cell, spelling))
-    if np.isinf(values).any():
-        raise NotANumber(int(np.isinf(values).argmax()))
-    return values
+    return fastnumbers.try_array(plain, on_fail=lambda cell: _read_cell(cell, spelling))
 
 
 @lru_cache(maxsize=256)

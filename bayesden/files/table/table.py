@@ -11,10 +11,10 @@ import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
-from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.delimited.heading import StatedRate
-from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
-from bayesden.files.table.units import split_unit
+from bayesden.files.table.kinds import Kind, kind_of, spread
+from bayesden.files.table.spelling import Spelling, unquote
+from bayesden.files.table.units import split_unit, words
 
 # A column's kind and spelling are judged by this many of its cells; all are checked when read.
 _SAMPLE_CELLS = 24
@@ -59,14 +59,14 @@ class Table(ABC):
         self._sampled = spread(np.arange(len(rows)), _SAMPLE_CELLS)
         self._samples: dict[int, list[str]] = {}
         self._kinds: dict[int, Kind] = {}
+        self._numbers: dict[int, Floats] = {}
 
     @abstractmethod
     def raw_cells(self, rows: Integers, index: int) -> Iterator[tuple[slice, bytes]]:
         """Batches of a column's cells as text, with a NUL between each and the next."""
 
     @abstractmethod
-    def numbers(self, index: int) -> Floats:
-        """The column as float64, with NaN where a cell is empty or says that it is missing."""
+    def _read_numbers(self, index: int) -> Floats: ...
 
     @abstractmethod
     def write(self, file: BinaryIO, edits: Edits) -> None:
@@ -74,6 +74,18 @@ class Table(ABC):
 
     def stated_rate(self) -> StatedRate | None:
         return None
+
+    def spelling(self, index: int) -> Spelling:
+        return Spelling()
+
+    def numbers(self, index: int) -> Floats:
+        """The column as float64, with NaN where a cell is empty or says that it is missing."""
+        if index not in self._numbers:
+            self._numbers[index] = self._read_numbers(index)
+        return self._numbers[index]
+
+    def forget_numbers(self) -> None:
+        self._numbers.clear()
 
     def find(self, column: str) -> int:
         """The column at this position, or of this name in any case, with or without its unit."""
@@ -101,9 +113,6 @@ class Table(ABC):
     def numeric_columns(self) -> list[int]:
         return self.columns_of(Kind.NUMBER)
 
-    def value_columns(self) -> list[int]:
-        return self.columns_of(*VALUES)
-
     def kind(self, index: int) -> Kind:
         if index not in self._kinds:
             self._kinds[index] = self._find_kind(index)
@@ -120,7 +129,17 @@ class Table(ABC):
         return self._samples[index]
 
     def unit(self, index: int) -> str:
-        return self.header.units[index].strip("()[]-") or split_unit(self.header.labels[index])[1]
+        """From the cells, a row of units or the name."""
+        in_cells = self.spelling(index).after.strip(" ;") if self.kind(index) is Kind.NUMBER else ""
+        in_row = self.header.units[index].strip("()[]-")
+        return in_cells or in_row or split_unit(self.header.labels[index])[1]
+
+    def bare_name(self, index: int) -> str:
+        """In lower-case words, without its unit."""
+        return " ".join(words(split_unit(self.header.labels[index])[0]))
+
+    def has_word(self, index: int, word: re.Pattern[str]) -> bool:
+        return any(map(word.fullmatch, words(self.header.labels[index])))
 
     def deviation_name(self, index: int) -> str:
         name = f"{self.names[index]}_sd"
@@ -159,16 +178,6 @@ class Table(ABC):
             if len(found) >= _SAMPLE_CELLS:
                 break
         return [found[at] for at in spread(np.arange(len(found)), _SAMPLE_CELLS)]
-
-
-class ReadColumns(dict[int, Floats]):
-    """A table's numbers by column, each read when it is first needed."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-
-    def __missing__(self, column: int) -> Floats:
-        return self.setdefault(column, self.table.numbers(column))
 
 
 def listing(names: list[str]) -> str:

@@ -1,5 +1,7 @@
 """Which columns are denoised."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,16 @@ STEPS = np.arange(ROWS)
         ("sensor", np.rint(512 + A / 4), True),
         ("depth (m)", np.cumsum(abs(A)), False),
         ("depth (m)", STEPS + A, True),
+        ("altitude (m)", np.cumsum(abs(A)), True),
+        ("level (cm)", np.cumsum(abs(A)), True),
+        ("NO", abs(COUNTS), True),
+        ("No", abs(COUNTS), False),
+        ("state", 400 + COUNTS, True),
+        ("state", STEPS // 4 % 3, False),
+        ("a uncert (%)", abs(COUNTS), False),
+        ("a source (code)", STEPS // 20, False),
+        ("Spd80mStd", abs(A), False),
+        ("record_high_year", 1950 + COUNTS // 2, False),
         ("uptime_ms", 20 * STEPS, False),
     ],
 )
@@ -87,3 +99,27 @@ def test_a_fill_value_is_a_gap_unless_readings_come_near_it():
     assert np.isnan(signals.samples[0, 7]) and "-9999" in signals.warnings[0]
     assert b",-9999," in written(signals, np.ones((2, ROWS)))
     assert not np.isnan(signals_of("v\n-999\n-1200\n300\n").samples).any()
+
+
+@pytest.mark.parametrize(
+    ("values", "code", "is_fill"),
+    [
+        (abs(A), 99, True),
+        (B, -127, True),
+        (60 * B, -200, True),
+        (1000 * abs(A), -9900, True),
+        (400 + COUNTS, 65535, True),
+        (98 + 0 * STEPS, 99, False),
+        (100 + STEPS % 2, -100, False),
+        (np.maximum(50 * A, -128), -128, False),
+    ],
+)
+def test_codes_that_recur_far_from_varied_readings_are_gaps(values, code, is_fill):
+    text = "time,v (mV)\n" + body("{t},{n}", n=np.where(STEPS % 10 == 3, code, values))
+    assert np.isnan(signals_of(text).samples).sum() == 6 * is_fill
+
+
+@pytest.mark.parametrize(("code", "options"), [(-999.9, {}), (0.1, {"missing": 0.1})])
+def test_a_code_is_known_in_single_precision(code, options):
+    np.save(file := io.BytesIO(), np.float32(np.where(STEPS == 3, code, B)))
+    assert np.isnan(signals_of(file.getvalue(), **options).samples[0, 3])

@@ -151,6 +151,20 @@ def test_labels_that_mark_no_series_are_not_split_by(rng):
         signals_of(text, group_by="v", columns="v")
 
 
+@pytest.mark.parametrize("name", ["Period", "month"])
+def test_the_months_of_a_year_are_one_series(name, rng):
+    years, months = np.divmod(np.arange(240), 12)
+    labels = {"year": 1990 + years, name: [f"M{1 + month:02}" for month in months]}
+    signals = signals_of(text_of(**labels, v=rng.normal(10 * np.sin(months / 2))))
+    assert signals.samples.shape == (1, 240)
+
+
+def test_a_remark_under_a_coarse_clock_marks_no_series(rng):
+    rows, remarks = np.arange(900), rng.choice(["sun", "rain", "fog"], 900)
+    text = text_of(time=rows // 10, sky=remarks, v=rng.normal(np.sin(rows / 50), 0.1))
+    assert signals_of(text).samples.shape == (1, 900)
+
+
 def test_a_label_is_the_same_however_it_was_typed(rng):
     table = long_table(rng, {"Büro  2": 20, "hall": 9})
     table["sensor"] = ["büro 2.", '" HALL"', *table["sensor"][2:]]

@@ -120,6 +120,20 @@ def test_time_in_several_columns(names, spelling, step):
     np.testing.assert_array_equal(signals.samples, [A])
 
 
+def test_a_year_and_its_quarter():
+    axis = signals_of(
+        timed((f"{1990 + at // 4},{1 + at % 4}" for at in range(1, 9)), "year,qtr")
+    ).axis
+    assert axis.at(0) == datetime(1990, 4, 1, tzinfo=UTC).timestamp()
+
+
+def test_the_time_of_an_event_is_not_added_to_its_date(rng):
+    gusts = [f"{hour}:30" for hour in rng.integers(24, size=ROWS)]
+    text = "gust at,date,v\n" + body("{n},{d},{a}", n=gusts, d=stamps("%Y-%m-%d", DAY))
+    signals = signals_of(text)
+    assert (signals.rate, signals.samples.shape) == (pytest.approx(1 / DAY), (1, ROWS))
+
+
 def test_date_and_time_in_a_table_of_spaces():
     signals = signals_of(timed(stamps("%Y-%m-%d %H:%M:%S", 2), "timestamp").replace(",", " "))
     assert (signals.rate, signals.names) == (0.5, ["v"])

@@ -40,7 +40,7 @@ class ColumnTable(Table):
             )
             yield batch, "\0".join(texts).encode(errors="replace")
 
-    def numbers(self, index: int) -> Floats:
+    def _read_numbers(self, index: int) -> Floats:
         column = self.columns[index]
         if column.dtype.kind not in "fiub":
             raise BayesdenError(f"column {self.names[index]!r} is not of numbers", file=self.name)

@@ -16,6 +16,7 @@ import numpy as np
 from bayesden.arrays import Integers, Mask
 from bayesden.errors import BayesdenError
 from bayesden.files.table.pieces import Bytes, Pieces, as_bytes, batches, gather
+from bayesden.files.table.spelling import unquote
 
 # Spreadsheets stop at 16,384 columns.
 MAX_COLUMNS = 50_000
@@ -84,13 +85,6 @@ class Cells:
     def row(self, row: int) -> list[str]:
         bounds = self.bounds[self.firsts[row] : self.firsts[row + 1] + 1].tolist()
         return [unquote(self.text[before + 1 : end].decode()) for before, end in pairwise(bounds)]
-
-
-def unquote(cell: str) -> str:
-    cell = cell.strip()
-    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "\"'":
-        return cell[1:-1].replace('""', '"').strip()
-    return cell
 
 
 def trim(text: bytes, starts: Integers, ends: Integers, padding: bytes) -> None:

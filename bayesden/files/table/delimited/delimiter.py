@@ -8,9 +8,10 @@ import numpy as np
 
 from bayesden.arrays import Integers
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.table.delimited.cells import LABELLED_VALUE, LABELS, unquote
+from bayesden.files.table.delimited.cells import LABELLED_VALUE, LABELS
 from bayesden.files.table.delimited.layout import COMMENT
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
+from bayesden.files.table.spelling import unquote
 from bayesden.files.table.units import is_unit
 
 # The rarer a mark is inside a cell, the earlier it stands. None is a table of one column.

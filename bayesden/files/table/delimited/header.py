@@ -1,14 +1,13 @@
 """The names and units of the columns, from the rows above the data."""
 
 import re
-from dataclasses import replace
 
 from bayesden.errors import BayesdenError
 from bayesden.files.table.delimited.cells import Cells
 from bayesden.files.table.delimited.heading import mentions_rate
 from bayesden.files.table.delimited.layout import COMMENT, Layout
 from bayesden.files.table.kinds import VALUES, Kind, kind_of, spread
-from bayesden.files.table.spelling import read_number
+from bayesden.files.table.spelling import read_any_number
 from bayesden.files.table.table import Header
 from bayesden.files.table.units import EPOCH_SECONDS, is_unit
 
@@ -23,7 +22,7 @@ def find_header(cells: Cells, layout: Layout) -> tuple[Header, Layout]:
     if cells.labelled:
         return _header_of_labels(cells, layout), layout
     if _is_numbered_header(cells, layout):
-        layout = replace(layout, rows=layout.rows[1:])
+        layout = layout._replace(rows=layout.rows[1:])
     layout = _without_start_and_rate(cells, layout)
     first = int(layout.rows[0])
     above = range(first - 1, max(first - _SEARCHED_ROWS, 0) - 1, -1)
@@ -71,9 +70,9 @@ def _without_start_and_rate(cells: Cells, layout: Layout) -> Layout:
     top = [set(cells.row(row)) for row in layout.rows[:3]]
     if layout.rows[0] or len(top) < 3 or len(top[0]) + len(top[1]) > 2:
         return layout
-    start, rate, first = ((read_number(min(row), ".") or (0,))[0] for row in top)
+    start, rate, first = (read_any_number(min(row)) or 0 for row in top)
     if EPOCH_SECONDS[0] < start < EPOCH_SECONDS[1] and 0 < rate < 1e5 > abs(first):
-        return replace(layout, rows=layout.rows[2:], rate=rate)
+        return layout._replace(rows=layout.rows[2:], rate=rate)
     return layout
 
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from bayesden.files.table.delimited.cells import Cells
-from bayesden.files.table.spelling import read_number
+from bayesden.files.table.spelling import read_any_number
 from bayesden.files.table.units import hertz_in, is_unit, normal, seconds_in, split_unit, words
 
 _SAMPLING = r"(?:sampl(?:e|es|ing)|scan|logging|log|acquisition|data|frame|record|recording)"
@@ -71,18 +71,15 @@ def _hertz(label: str, value: str, decimal: str) -> float | None:
         hours, minutes, seconds = map(float, duration.groups())
         value = f"{3600 * hours + 60 * minutes + seconds:.6f} s"
     quantity = _QUANTITY.match(value)
-    if not quantity:
-        return None
-    spelled = quantity["number"]
-    number = read_number(spelled, decimal) or read_number(spelled, ".") or read_number(spelled, ",")
-    if not number or not 1e-30 < number[0] < 1e30:
+    number = read_any_number(quantity["number"], decimal) if quantity else None
+    if not (quantity and number and 1e-30 < number < 1e30):
         return None
     for unit in (quantity["unit"].strip("()[]"), split_unit(label)[1]):
         if hertz := hertz_in(unit):
-            return number[0] * hertz
+            return number * hertz
         if interval := seconds_in(unit):
-            return 1 / (number[0] * interval)
+            return 1 / (number * interval)
         if is_unit(unit):
             # A scan rate in mV/s, or an increment in mm.
             return None
-    return number[0] if _RATE.fullmatch(_name(label)) else 1 / number[0]
+    return number if _RATE.fullmatch(_name(label)) else 1 / number

@@ -6,9 +6,9 @@ that pattern to the last, so that a stray word in between is an error and never 
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby, pairwise, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,8 +44,7 @@ class _Fit(Enum):
     WORDS = auto()  # text and no values
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """`rows` are the data. `pattern` has the kind of each column that holds values."""
 
     rows: Integers

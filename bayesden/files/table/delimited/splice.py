@@ -1,51 +1,26 @@
 """Writing a table back with some cells replaced, and every other byte as it was."""
 
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Iterator
 
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.files.table.delimited.cells import trim
-from bayesden.files.table.pieces import (
-    Pieces,
-    as_bytes,
-    batches,
-    from_numbers,
-    from_texts,
-    interleave,
-)
+from bayesden.files.table.delimited.cells import Cells, trim
+from bayesden.files.table.pieces import Pieces, as_bytes, batches, interleave, spell_numbers
 from bayesden.files.table.plain import text_cell
-from bayesden.files.table.table import Edits
-
-if TYPE_CHECKING:
-    from bayesden.files.table.delimited.table import DelimitedTable
+from bayesden.files.table.table import Edits, Table
 
 _BATCHES_AT_ONCE = 32
 
 
-def splice(file: BinaryIO, table: "DelimitedTable", edits: Edits) -> None:
-    replaced = sorted(edits.values)
-    columns = [*(edits.values[at] for at in replaced), *edits.deviations.values()]
-    text, splicer = table.text, _Splicer(table, replaced, list(edits.deviations))
-    done = 0
-    file.write(text.byte_order_mark)
-    if edits.deviations and table.header.row is not None:
-        done, names = splicer.header(table.header.row)
-        file.write(text.encode(text.body[:done] + names))
-    # A batch of a wide table has too few rows to be worth a visit to each column.
-    for many in batches(table.row_count, len(columns) // _BATCHES_AT_ONCE):
-        rows, values = table.rows[many], np.array([column[many] for column in columns]).T
-        for few in batches(len(rows), len(columns)):
-            done, part = splicer.apply(done, rows[few], np.ascontiguousarray(values[few]))
-            file.write(text.encode(part))
-    file.write(text.encode(text.body[done : len(text.body) - text.added_line_end]))
-
-
-class _Splicer:
+class Splicer:
     """Each row has one edit for each replaced column, from left to right, then each added one."""
 
-    def __init__(self, table: "DelimitedTable", replaced: list[int], added: list[int]) -> None:
-        self.cells, self.replaced, self.width = table.cells, len(replaced), len(table.names)
+    def __init__(self, table: Table, cells: Cells, edits: Edits) -> None:
+        replaced, added = sorted(edits.values), list(edits.deviations)
+        self.table, self.cells = table, cells
+        self.replaced, self.width = len(replaced), len(table.names)
+        self.values = [*(edits.values[at] for at in replaced), *edits.deviations.values()]
         self.names = [table.deviation_name(at) for at in added]
         # The column that each edit is in, or comes after.
         self.columns = np.array(replaced + [self.width - 1] * len(added))
@@ -60,17 +35,27 @@ class _Splicer:
         self.has_quotes = b'"' in self.cells.text or b"'" in self.cells.text
         self.requotes = np.array(needs_quotes[: self.replaced])
         pairs = [('"' * needs, s) for needs, s in zip(needs_quotes, spellings, strict=True)]
-        self.before = from_texts([(quote + s.before).encode() for quote, s in pairs])
-        self.after = from_texts([(s.after + quote).encode() for quote, s in pairs])
+        self.before = Pieces.of([(quote + s.before).encode() for quote, s in pairs])
+        self.after = Pieces.of([(s.after + quote).encode() for quote, s in pairs])
 
-    def header(self, row: int) -> tuple[int, bytes]:
-        """Where the added names go in the header's row, and their text."""
-        rows, mark = np.array([row]), self.delimiter.encode()
-        cells = b"".join(mark + text_cell(name, self.delimiter) for name in self.names)
-        lacking = 0 if mark == b" " else max(self.width - int(self.cells.counts(rows)[0]), 0)
-        return int(self._row_ends(rows)[0]), mark * lacking + cells
+    def parts(self, length: int) -> Iterator[bytes]:
+        """The new text, which stands for the first `length` bytes of the old."""
+        table, done = self.table, 0
+        if self.names and table.header.row is not None:
+            rows, mark = np.array([table.header.row]), self.delimiter.encode()
+            done = int(self._row_ends(rows)[0])
+            lacking = 0 if mark == b" " else max(self.width - int(self.cells.counts(rows)[0]), 0)
+            names = (mark + text_cell(name, self.delimiter) for name in self.names)
+            yield self.cells.text[:done] + mark * lacking + b"".join(names)
+        # A batch of a wide table has too few rows to be worth a visit to each column.
+        for many in batches(table.row_count, len(self.values) // _BATCHES_AT_ONCE):
+            rows, values = table.rows[many], np.array([column[many] for column in self.values]).T
+            for few in batches(*values.shape):
+                done, part = self._edited(done, rows[few], np.ascontiguousarray(values[few]))
+                yield part
+        yield self.cells.text[done:length]
 
-    def apply(self, done: int, rows: Integers, values: Floats) -> tuple[int, bytes]:
+    def _edited(self, done: int, rows: Integers, values: Floats) -> tuple[int, bytes]:
         """The text from `done` to the last edit of these rows, and where that ends."""
         written = ~np.isnan(values)
         starts, ends = self._spans(rows)
@@ -105,7 +90,10 @@ class _Splicer:
         return np.where(outer, starts, inner_starts), np.where(outer, ends, inner_ends)
 
     def _numbers(self, values: Floats, written: Mask) -> Pieces:
-        pool, starts, lengths = from_numbers(values)
+        pool = as_bytes(spell_numbers(values.ravel()) + b",")
+        ends = np.flatnonzero(pool == ord(",")).reshape(values.shape)
+        lengths = np.diff(ends.ravel(), prepend=-1).reshape(values.shape) - 1
+        starts = ends - lengths
         if self.commas.any():
             starts = starts + len(pool) * self.commas
             pool = np.append(pool, as_bytes(pool.tobytes().replace(b".", b",")))

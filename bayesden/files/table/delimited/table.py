@@ -13,11 +13,10 @@ from bayesden.files.table.delimited.cells import Cells
 from bayesden.files.table.delimited.header import find_header
 from bayesden.files.table.delimited.heading import StatedRate, heading_row, stated_rate
 from bayesden.files.table.delimited.layout import find_layout
-from bayesden.files.table.delimited.splice import splice
+from bayesden.files.table.delimited.splice import Splicer
 from bayesden.files.table.delimited.text import Text
 from bayesden.files.table.kinds import Kind, decimal_votes, kind_of
 from bayesden.files.table.spelling import (
-    NotANumber,
     Spelling,
     read_number,
     read_numbers,
@@ -48,17 +47,19 @@ class DelimitedTable(Table):
     def raw_cells(self, rows: Integers, index: int) -> Iterator[tuple[slice, bytes]]:
         return self.cells.column(rows, index)
 
-    def numbers(self, index: int) -> Floats:
+    def _read_numbers(self, index: int) -> Floats:
         spelling, values = self.spelling(index), np.empty(self.row_count)
         for batch, joined in self.raw_cells(self.rows, index):
-            try:
-                values[batch] = read_numbers(joined, spelling)
-            except NotANumber as stray:
-                raise self._stray(batch.start + stray.position, index, spelling) from None
+            values[batch] = read_numbers(joined, spelling)
+            if (stray := np.isinf(values[batch])).any():
+                raise self._stray(batch.start + int(stray.argmax()), index, spelling)
         return values
 
     def write(self, file: BinaryIO, edits: Edits) -> None:
-        splice(file, self, edits)
+        text = self.text
+        file.write(text.byte_order_mark)
+        for part in Splicer(self, self.cells, edits).parts(len(text.body) - text.added_line_end):
+            file.write(text.encode(part))
 
     def stated_rate(self) -> StatedRate | None:
         if self.layout.rate:
@@ -76,10 +77,6 @@ class DelimitedTable(Table):
             decimal = self._decimal or self._find_decimal(index)
             self._spellings[index] = usual_spelling(self.sample(index), decimal)
         return self._spellings[index]
-
-    def unit(self, index: int) -> str:
-        in_cells = self.spelling(index).after.strip(" ;") if self.kind(index) is Kind.NUMBER else ""
-        return in_cells or super().unit(index)
 
     def _find_kind(self, index: int) -> Kind:
         if index in self.layout.pattern or self.header.labels[index]:

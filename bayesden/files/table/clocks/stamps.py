@@ -5,19 +5,20 @@ then read together, which is what makes a million time stamps cheap.
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.delimited.cells import unquote
 from bayesden.files.table.pieces import Bytes, as_bytes, number_cells
-from bayesden.files.table.spelling import NotANumber, is_missing
+from bayesden.files.table.spelling import BadCell, is_missing, unquote
 
 # A value for each row by field: year, month, day, hour, minute, second, fraction, and `shift`, the
-# seconds to add for the zone. `one`, `two` and `three` are the parts of a date whose
-# order the spelling does not tell. `ordinal`, or `week` and `weekday`, may stand for month and day.
+# seconds to add for the zone. `one`, `two` and `three` are the parts of a date whose order the
+# spelling does not tell. `quarter`, `ordinal`, or `week` and `weekday` may stand for month and day.
 # Rows with no stamp hold NaN.
 Fields: TypeAlias = dict[str, Floats]
 
@@ -79,32 +80,32 @@ _SEVERAL_CELLS = re.compile(r"[;|]|[0Z],-?0+\.0")
 _SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
 
 
-def is_stamp(cell: str) -> bool:
-    return _match(cell.encode().translate(_SHAPE).decode()) is not None
+def fields_in(cell: str) -> set[str]:
+    """The fields that a stamp spells out. Any other cell has none."""
+    match = _match(cell.encode().translate(_SHAPE).decode())
+    return {field for field, text in match.groupdict().items() if text} if match else set()
 
 
-def read_stamps(joined: bytes) -> Fields:
-    """The fields of NUL-separated cells."""
-    shapes: dict[bytes, int] = {}
-    shape_numbers = number_cells(joined.translate(_SHAPE), shapes)
-    codes = as_bytes(b"\0" + joined)
-    starts = np.flatnonzero(codes == 0) + 1
-    fields: Fields = {}
-    for raw_shape, number in shapes.items():
-        rows = np.flatnonzero(shape_numbers == number)
-        shape = unquote(raw_shape.decode())
-        if is_missing(shape):
-            continue
-        match = _match(shape)
-        if match is None:
-            raise NotANumber(int(rows[0]))
-        first = starts[rows] + raw_shape.index(shape.encode())
-        digits = codes[first + np.arange(len(shape.encode()))[:, None]] - np.uint8(ord("0"))
-        for field, values in _read_shape(match, digits).items():
-            if field not in fields:
-                fields[field] = np.full(len(starts), np.nan)
-            fields[field][rows] = values
-    return fields
+def read_stamps(batches: Iterable[tuple[slice, bytes]], count: int) -> Fields:
+    """The fields of `count` cells, which come in batches with NULs between them."""
+    fields: Fields = defaultdict(lambda: np.full(count, np.nan))
+    for batch, joined in batches:
+        shapes: dict[bytes, int] = {}
+        shape_numbers = number_cells(joined.translate(_SHAPE), shapes)
+        codes = as_bytes(b"\0" + joined)
+        starts = np.flatnonzero(codes == 0) + 1
+        for raw_shape, number in shapes.items():
+            rows, shape = np.flatnonzero(shape_numbers == number), unquote(raw_shape.decode())
+            if is_missing(shape):
+                continue
+            if not (match := _match(shape)):
+                remedy = "write it like 2024-03-05 14:30:00"
+                raise BadCell(batch.start + int(rows[0]), "is not a date or a time", remedy)
+            first = starts[rows] + raw_shape.index(shape.encode())
+            digits = codes[first + np.arange(len(shape.encode()))[:, None]] - np.uint8(ord("0"))
+            for field, values in _read_shape(match, digits).items():
+                fields[field][batch][rows] = values
+    return dict(fields)
 
 
 @lru_cache(maxsize=1024)
@@ -139,8 +140,6 @@ def _read_shape(match: re.Match[str], digits: Bytes) -> Fields:
     shift = np.zeros(digits.shape[1])
     if "name" in parts:
         fields["month"] = shift + _month(parts["name"])
-    if "quarter" in parts:
-        fields["month"] = 3 * fields.pop("quarter") - 2
     if "half" in parts:
         fields["hour"] = fields["hour"] % 12 + 12 * (parts["half"] in "Pp")
     if "east" in parts:

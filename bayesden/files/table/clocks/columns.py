@@ -1,16 +1,17 @@
 """Which columns tell the time, or are an axis of another kind."""
 
 import re
+from itertools import takewhile
 from typing import TypeAlias
 
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.files.table.clocks.stamps import fields_in
 from bayesden.files.table.kinds import Kind
-from bayesden.files.table.spelling import read_number
-from bayesden.files.table.stamps import is_stamp, read_stamps
-from bayesden.files.table.table import ReadColumns, Table
-from bayesden.files.table.units import is_unit, seconds_in, split_unit, words
+from bayesden.files.table.spelling import read_any_number
+from bayesden.files.table.table import Table
+from bayesden.files.table.units import is_unit, seconds_in, words
 
 # Columns that tell one time between them, such as a date and a time of day.
 Group: TypeAlias = tuple[int, ...]
@@ -25,13 +26,16 @@ _TIMELIKE = re.compile(
     r".*time.*|.*zeit.*|date|datum|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd"
 )
 # What a spectrum, a profile or a sweep runs along, by a word of its name or by its unit.
-_AXIS = re.compile(
-    r"wave ?(?:length|number)s?|wl|lambda|λ|wellenlänge|wellenzahl|shift|freq|frequency|frequenz"
-    r"|energy|theta|θ|angle|mz|m z|mass|depth|tiefe|altitude|height|distance|position|offset"
-    r"|range|pres|pressure|potential|pixel|nm|å|angstroms?|k?ev|cm|[kmgt]?hz|dbar"
+_AXIS = re.compile(r"wave ?(?:length|number)s?|wl|lambda|λ|wellenlänge|wellenzahl|m ?z|depth|tiefe")
+# These too, unless the table has a time: then they are what was measured.
+_AXIS_OR_SIGNAL = re.compile(
+    r"shift|freq|frequency|frequenz|energy|theta|θ|angle|mass|altitude|height|distance|position"
+    r"|offset|range|pres|pressure|potential|pixel|nm|å|angstroms?|k?ev|cm|[kmgt]?hz|dbar"
 )
+ANONYMOUS = ("", "x", "x value", "x axis")
 _CALENDAR_COLUMNS = {
     "year": "year yr yyyy yy jahr",
+    "quarter": "quarter qtr",
     "month": "month mon mo monat",
     "day": "day dy dd tag",
     "ordinal": "doy yday dayofyear day_of_year",
@@ -39,6 +43,7 @@ _CALENDAR_COLUMNS = {
     "minute": "minute min mn",
     "second": "second sec ss sekunde",
 }
+_DATE_FIELDS = {"year", "month", "name", "one"}
 # This share of a time column's steps go the same way.
 _ONE_WAY_SHARE = 0.9
 # An axis has this share of its steps near the usual one; the rest may be gaps.
@@ -50,48 +55,55 @@ _RESTART_SHARE = 0.01
 RISING_ROWS = 12
 # A sweep may go there and back this many times.
 _MOST_REVERSALS = 3
+# Dates that do not repeat in this many rows need no time of day.
+_DAILY_ROWS = 200
 
 
-def time_groups(table: Table, numbers: ReadColumns) -> list[Group]:
+def time_groups(table: Table) -> list[Group]:
     """The columns that their names or contents mark as time, from the likeliest down."""
     numeric = table.numeric_columns()
     stamped = table.columns_of(Kind.STAMP)
     alone = len(numeric + stamped) == 1
     parts = calendar_columns(table, numeric)
-    named = [at for at in numeric if _is_named_time(table, at, numbers, alone)]
-    fields = {at: _typical_fields(table, at) for at in stamped}
+    named = [at for at in numeric if _is_named_time(table, at, alone)]
+    fields = {at: set().union(*map(fields_in, table.sample(at))) for at in stamped}
+    clocks: list[Group] = [
+        (at,) for at in stamped if is_dotted_clock(table, at) or not fields[at] & _DATE_FIELDS
+    ]
     dates = [at for at in stamped if "minute" not in fields[at] or _at_midnight(table, at)]
+    dates = [at for at in dates if not is_dotted_clock(table, at)]
     dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
-    clocks: list[Group] = [(at,) for at in stamped if not fields[at] & {"year", "month", "one"}]
     clocks += [tuple(parts.values())] if "hour" in parts else []
     if "year" in parts:
         joined = (*parts.values(), *(clocks[0] if clocks and "hour" not in parts else ()))
     elif dates and clocks:
-        joined = (dates[0], *clocks[0])
+        joined = (dates[0], *clocks[0]) if _is_time_of_day(table, clocks[0][0], dates[0]) else ()
     else:
         joined = tuple(parts.values()) if len(parts) > 1 else ()
+    # Where all are even, a date is better than a time of day.
+    stamped.sort(key=lambda at: bool(dates) and (at,) in clocks)
     singles: list[Group] = [(at,) for at in stamped + named if at not in joined]
     return [joined, *singles] if joined else singles
 
 
 def unread_times(table: Table) -> list[Group]:
     """Columns that are named as the time, and hold digits in no spelling that we know."""
-    named = (at for at in table.columns_of(Kind.TEXT) if _TIME.fullmatch(bare_name(table, at)))
+    named = (at for at in table.columns_of(Kind.TEXT) if _TIME.fullmatch(table.bare_name(at)))
     return [(at,) for at in named if len(set(re.findall(r"\d+", " ".join(table.sample(at))))) > 1]
 
 
-def axis_groups(table: Table, numbers: ReadColumns) -> list[Group]:
+def axis_groups(table: Table) -> list[Group]:
     """Columns that run in even steps, or one way if they lead or are named as an axis."""
     numeric = sorted(table.numeric_columns(), key=lambda at: at not in table.index_columns)
     found: list[Group] = []
     leads = True
     for at in numeric:
-        anonymous, named = is_anonymous(table, at), measures_axis(table, at)
+        anonymous, named = table.bare_name(at) in ANONYMOUS, measures_axis(table, at)
         if named:
-            is_axis = _is_sweep(numbers[at], leads)
+            is_axis = _is_sweep(table.numbers(at), leads)
         elif (leads or not table.header.labels[at]) and _may_run_one_way(table, at):
-            is_axis = _is_even(numbers[at], _UNNAMED_JITTER if anonymous else _NAMED_JITTER)
-            is_axis |= leads and anonymous and not found and runs_one_way(numbers[at])
+            is_axis = _is_even(table.numbers(at), _UNNAMED_JITTER if anonymous else _NAMED_JITTER)
+            is_axis |= leads and anonymous and not found and runs_one_way(table.numbers(at))
         else:
             is_axis = False
         # A second measure that runs one way may be the signal.
@@ -101,9 +113,11 @@ def axis_groups(table: Table, numbers: ReadColumns) -> list[Group]:
     return found[: len(numeric) - 1]
 
 
-def measures_axis(table: Table, column: int) -> bool:
+def measures_axis(table: Table, column: int, beside_time: bool = False) -> bool:
     name = words(table.header.labels[column])
-    return any(map(_AXIS.fullmatch, [*name, " ".join(name), *words(table.unit(column))[:1]]))
+    parts = [*name, " ".join(name), *words(table.unit(column))[:1]]
+    patterns = [_AXIS] if beside_time else [_AXIS, _AXIS_OR_SIGNAL]
+    return any(pattern.fullmatch(part) for pattern in patterns for part in parts)
 
 
 def runs_one_way(values: Floats) -> bool:
@@ -122,20 +136,10 @@ def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
         for name in spellings.split()
         if name in names and _is_whole(table, names[name], field)
     }
-    fields = list(_CALENDAR_COLUMNS)
-    clock = fields[fields.index("hour") :]
-    dates = (["year", "month", "day"], ["year", "ordinal"])
-    run = next((date for date in dates if set(date[:2]) <= set(found)), []) + clock
-    length = next((at for at, field in enumerate(run) if field not in found), len(run))
-    return {field: found[field] for field in run[:length]}
-
-
-def bare_name(table: Table, column: int) -> str:
-    return " ".join(words(split_unit(table.header.labels[column])[0]))
-
-
-def is_anonymous(table: Table, column: int) -> bool:
-    return bare_name(table, column) in ("", "x", "x value", "x axis")
+    dates = (["year", "month", "day"], ["year", "ordinal"], ["year", "quarter", "month"])
+    date = next((date for date in dates if set(date[:2]) <= set(found)), [])
+    run = takewhile(found.__contains__, [*date, "hour", "minute", "second"])
+    return {field: found[field] for field in run}
 
 
 def is_dotted_clock(table: Table, column: int) -> bool:
@@ -158,9 +162,10 @@ def _is_whole(table: Table, column: int, field: str) -> bool:
     return field == "second" or all(cell.isdecimal() for cell in table.sample(column))
 
 
-def _typical_fields(table: Table, column: int) -> set[str]:
-    stamp = max(filter(is_stamp, table.sample(column)), key=len)
-    return set(read_stamps(b"0:00" if is_dotted_clock(table, column) else stamp.encode()))
+def _is_time_of_day(table: Table, clock: int, date: int) -> bool:
+    """Beside one date a row, a clock time may be that of the sunrise or of the strongest gust."""
+    days, name = table.texts(date, slice(_DAILY_ROWS)), table.bare_name(clock)
+    return len(set(days)) < len(days) or not name or bool(_TIME.fullmatch(name))
 
 
 def _at_midnight(table: Table, column: int) -> bool:
@@ -168,17 +173,17 @@ def _at_midnight(table: Table, column: int) -> bool:
     return all(re.search(r"[ T]00?:00(?::00(?:\.0+)?)?$", cell) for cell in table.sample(column))
 
 
-def _is_named_time(table: Table, column: int, numbers: ReadColumns, alone: bool) -> bool:
-    name, unit = bare_name(table, column), table.unit(column)
+def _is_named_time(table: Table, column: int, alone: bool) -> bool:
+    name, unit = table.bare_name(column), table.unit(column)
     timelike = any(_TIMELIKE.fullmatch(word) for word in words(f"{name} {unit}"))
     if not time_unit(table, column) and (not timelike or is_unit(unit)):
         return False
     if _TIME.fullmatch(name):
         return True
-    if alone or not _mostly_one_way(numbers[column]):
+    if alone or not _mostly_one_way(table.numbers(column)):
         return False
     # T is more often a temperature, which may well rise throughout, but not in even steps.
-    return table.header.labels[column] != "T" or _is_even(numbers[column], _NAMED_JITTER)
+    return table.header.labels[column] != "T" or _is_even(table.numbers(column), _NAMED_JITTER)
 
 
 def _mostly_one_way(values: Floats) -> bool:
@@ -191,17 +196,13 @@ def _is_sweep(values: Floats, leads: bool) -> bool:
     signs = np.sign(_steps(values))
     signs = signs[signs != 0]
     turns_seldom = leads and int(np.count_nonzero(np.diff(signs))) <= _MOST_REVERSALS
-    long_enough = len(signs) >= RISING_ROWS
-    return (long_enough and (turns_seldom or _mostly_one_way(values))) or _is_even(
-        values, _NAMED_JITTER
-    )
+    sweeps = len(signs) >= RISING_ROWS and (turns_seldom or _mostly_one_way(values))
+    return sweeps or _is_even(values, _NAMED_JITTER)
 
 
 def _may_run_one_way(table: Table, column: int) -> bool:
     """Judged by a few cells, so that a column which the user left out need not be read."""
-    read = (read_number(cell, ".") or read_number(cell, ",") for cell in table.sample(column))
-    values = [number[0] for number in read if number]
-    return _mostly_one_way(np.array(values))
+    return _mostly_one_way(np.array(list(map(read_any_number, table.sample(column))), float))
 
 
 def _is_even(values: Floats, jitter: float) -> bool:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Mask
-from bayesden.files.table.stamps import Fields
+from bayesden.files.table.clocks.stamps import Fields
+from bayesden.files.table.spelling import BadCell
 from bayesden.files.table.units import DAY
 
 # As in POSIX: 69 is 1969, and 68 is 2068.
@@ -14,20 +15,12 @@ _LAST_SHORT_YEAR = 68
 _EVEN_STEPS = 1.5
 # The wrong order of day and month turns a day into a month, so its longest step stands out.
 _CLEARLY_LONGER = 5
-
 _ORDERS = {
     "day first": ("day", "month", "year"),
     "month first": ("month", "day", "year"),
     "year first": ("year", "month", "day"),
 }
 _COMPACT_FIELDS = ("month", "day", "hour", "minute", "second")
-
-
-class BadTime(Exception):
-    """The stamp at `position` cannot be used."""
-
-    def __init__(self, position: int, problem: str, remedy: str = "correct it") -> None:
-        self.position, self.problem, self.remedy = position, problem, remedy
 
 
 class Moments(NamedTuple):
@@ -52,11 +45,14 @@ def to_seconds(fields: Fields) -> Moments:
         first, name = (fields["one"], "three") if "one" in fields else (fields["month"], "year")
         return to_seconds(fields | {name: 0 * first + 2000})._replace(origin=None)
     if "one" in fields:
-        return _choose_order(fields)
+        return _in_best_order(fields)
     seconds, origin, impossible = _seconds(fields)
     if impossible.any():
-        raise BadTime(int(impossible.argmax()), "is not a possible date or time")
-    seconds = _with_leap_seconds(seconds, fields)
+        raise BadCell(int(impossible.argmax()), "is not a possible date or time")
+    # After 23:59:60 the clock begins the same second again, unless that 60 was only rounded.
+    leaps = fields.get("second", np.zeros(1))[:-1] >= 60
+    if leaps.any() and seconds[-1] > seconds[0]:
+        seconds[1:] += np.cumsum(leaps & (np.diff(seconds) <= 0))
     if "year" in fields:
         return Moments(seconds, origin)
     only_two = "hour" in fields and "second" not in fields
@@ -69,13 +65,12 @@ def compact_date(values: Floats) -> Fields | None:
     digits = len(str(int(known[0])))
     if digits not in (6, 8, 10, 12, 14) or (digits < 14 and (known % 1).any()):
         return None
-    fields, rest = {}, values
+    fields, year = {}, values
     for field in reversed(_COMPACT_FIELDS[: digits // 2 - 2]):
-        rest, fields[field] = np.divmod(rest, 100)
-    fields["year"] = rest
-    if not 1700 <= np.nanmin(rest) <= np.nanmax(rest) <= 2200 or _seconds(fields)[2].any():
-        return None
-    return fields
+        year, fields[field] = np.divmod(year, 100)
+    fields["year"] = year
+    is_date = 1700 <= np.nanmin(year) <= np.nanmax(year) <= 2200 and not _seconds(fields)[2].any()
+    return fields if is_date else None
 
 
 def compact_time(values: Floats) -> Fields | None:
@@ -98,42 +93,30 @@ def _seconds(fields: Fields) -> tuple[Floats, float, Mask]:
     """Seconds for each row, their origin, and which rows name a moment that does not exist."""
     absent = np.logical_and.reduce([np.isnan(values) for values in fields.values()])
 
-    def field(name: str, default: float) -> Floats:
+    def field(name: str, default: float = 0) -> Floats:
         values = fields.get(name, np.array(default))
         return np.clip(np.where(np.isnan(values), default, values), -1e9, 1e9)
 
-    hour, minute, second = field("hour", 0), field("minute", 0), field("second", 0)
-    seconds = 3600 * hour + 60 * minute + second + field("shift", 0) + np.zeros(len(absent))
+    minute, second, first_day = field("minute"), field("second"), 0.0
+    seconds = 3600 * field("hour") + 60 * minute + second + field("shift") + np.zeros(len(absent))
     impossible = (second >= 61) | ((minute >= 60) & ("hour" in fields))
-    first_day = 0.0
     if "year" in fields:
-        year, month, day = field("year", 1970), field("month", 1), field("day", 1)
+        year, day = field("year", 1970), field("day", 1)
         year = year + (year < 100) * np.where(year > _LAST_SHORT_YEAR, 1900, 2000)
-        months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
-        start, end = (
-            m.astype("datetime64[D]").astype(np.int64)
-            for m in (months, months + np.timedelta64(1, "M"))
-        )
+        month = field("month", 1) + 3 * (field("quarter", 1) - 1)
+        months = (12 * (year - 1970) + month - 1).astype(np.int64)
+        start, end = (m.view("M8[M]").astype("M8[D]").view(np.int64) for m in (months, months + 1))
         impossible = impossible | (month < 1) | (month > 12) | (day < 1) | (day > end - start)
-        # Counting from the first row keeps the digits of the fraction.
-        days = start + day - 1
+        days = start + (day - 1) + (field("ordinal", 1) - 1)
         if "week" in fields:
             # ISO weeks begin on Mondays, and the first holds 4 January. Day 0 was a Thursday.
             days += 3 - (start + 6) % 7 + 7 * (field("week", 1) - 1) + field("weekday", 1) - 1
-        days += field("ordinal", 1) - 1
+        # Counting from the first row keeps the digits of the fraction.
         first_day = float(days[absent.argmin()])
         seconds += (days - first_day) * DAY
         absent |= np.isnan(fields["year"])
-    seconds = np.where(absent, np.nan, seconds + field("fraction", 0))
+    seconds = np.where(absent, np.nan, seconds + field("fraction"))
     return seconds, first_day * DAY, impossible & ~absent
-
-
-def _with_leap_seconds(seconds: Floats, fields: Fields) -> Floats:
-    """After 23:59:60 the clock begins the same second again, unless that 60 was only rounded."""
-    leaps = fields.get("second", np.zeros(1))[:-1] >= 60
-    if leaps.any() and seconds[-1] > seconds[0]:
-        seconds[1:] += np.cumsum(leaps & (np.diff(seconds) <= 0))
-    return seconds
 
 
 def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
@@ -148,49 +131,39 @@ def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
     return seconds
 
 
-def _choose_order(fields: Fields) -> Moments:
+def _in_best_order(fields: Fields) -> Moments:
     """Read 01/02/2024 in the one order that gives real dates in even succession."""
-    parts = [fields[part] for part in ("one", "two", "three")]
-    others = {name: x for name, x in fields.items() if name not in ("one", "two", "three")}
-    readings, origins, first_impossible = {}, {}, 0
+    parts = [fields.pop(part) for part in ("one", "two", "three")]
+    readings, first_impossible = [], 0
     for reading, order in _ORDERS.items():
         # Without times of day, days read year first would pass for a series of years.
         if reading == "year first" and "hour" not in fields:
             continue
         ordered = {
-            name: np.where(np.isnan(part), others.get(name, np.nan), part)
+            name: np.where(np.isnan(part), fields.get(name, np.nan), part)
             for name, part in zip(order, parts, strict=True)
         }
-        seconds, origins[reading], impossible = _seconds(others | ordered)
+        seconds, origin, impossible = _seconds(fields | ordered)
         first_impossible = max(first_impossible, int(impossible.argmax()))
         if not impossible.any():
-            readings[reading] = seconds
+            readings.append(Moments(seconds, origin, reading))
     if not readings:
-        raise BadTime(first_impossible, "fits no order of day and month that the other rows fit")
-    ranked = sorted(readings, key=lambda reading: _unevenness(readings[reading]))
-    best, second = readings[ranked[0]], readings[ranked[min(1, len(ranked) - 1)]]
-    if np.array_equal(best, second, equal_nan=True):
-        return Moments(best, origins[ranked[0]], ranked[0] if len(ranked) == 1 else "")
-    # The wrong order makes time turn back at each new month.
-    fewest, turns = sorted((_turns(readings[reading]), reading) for reading in readings)[:2]
-    if fewest[0] < turns[0]:
-        return Moments(readings[fewest[1]], origins[fewest[1]], fewest[1])
-    least, next_least = _unevenness(best), _unevenness(second)
-    if least < _EVEN_STEPS < next_least or _CLEARLY_LONGER * least < next_least:
-        return Moments(best, origins[ranked[0]], ranked[0])
-    raise BadTime(
-        int(np.nanargmax(np.abs(best - second) > 0)),
-        "may have the day or the month first",
-        "write the dates as YYYY-MM-DD",
-    )
+        raise BadCell(first_impossible, "fits no order of day and month that the other rows fit")
+    if len(readings) == 1:
+        return readings[0]
+    ranked = sorted(((*_disorder(each.seconds), each) for each in readings), key=lambda x: x[:2])
+    (turns, longest, best), (more_turns, longer, other) = ranked[:2]
+    if np.array_equal(best.seconds, other.seconds, equal_nan=True):
+        return best._replace(reading="")
+    if turns < more_turns or longest < _EVEN_STEPS < longer or _CLEARLY_LONGER * longest < longer:
+        return best
+    position = int(np.argmax(np.abs(best.seconds - other.seconds) > 0))
+    raise BadCell(position, "may have the day or the month first", "write the dates as YYYY-MM-DD")
 
 
-def _turns(seconds: Floats) -> int:
-    steps = np.diff(seconds[~np.isnan(seconds)])
-    return int(min((steps > 0).sum(), (steps < 0).sum()))
-
-
-def _unevenness(seconds: Floats) -> float:
-    """The longest step over the usual one, once the dates are in order."""
-    steps = np.diff(np.unique(seconds[~np.isnan(seconds)]))
-    return float(steps.max() / np.median(steps)) if len(steps) else 1.0
+def _disorder(seconds: Floats) -> tuple[int, float]:
+    """How often time turns back; and its longest step over the usual one, once it is sorted."""
+    known = seconds[~np.isnan(seconds)]
+    steps, gaps = np.diff(known), np.diff(np.unique(known))
+    turns = int(min((steps > 0).sum(), (steps < 0).sum()))
+    return turns, float(gaps.max() / np.median(gaps)) if len(gaps) else 1.0

@@ -1,0 +1,1 @@
+"""Time: its columns -> their stamps and dates -> a clock -> the timing of the rows."""
