@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.files.table.clocks.columns import RISING_ROWS, measures_axis, runs_one_way
+from bayesden.files.table.clocks.columns import measures_axis
+from bayesden.files.table.steps import RISING_ROWS, Steps
 from bayesden.files.table.table import Table
 from bayesden.files.table.units import is_unit, normal, seconds_in, words
 
@@ -27,7 +28,7 @@ _CALENDAR = re.compile(
 )
 _DAY_COUNT = re.compile(r"(?:n|no|num|number|valid|missing|obs)? ?(?:of )?days(?: count)?|n ?obs")
 _ERROR_BAR = re.compile(
-    r"(?:.* )?(?:err(?:or)?s?|sd|sdev|std|st ?d?dev|stderr|sem|sigma|σ|unc|uncert(?:ainty)?"
+    r"(?:.* )?(?:err(?:or)?s?|sd|sdev|std|st ?d?dev|stderr|sem|sigma(?! t)|σ|unc|uncert(?:ainty)?"
     r"|standard deviation)(?: .*)?|\w+ se|e [a-z]*(?:mag|flux)|.+(?:err|std|stdev)"
 )
 _BOUND = re.compile(
@@ -43,11 +44,13 @@ _HELD_ROWS = 12
 _MOST_CODES, _ROWS_A_CODE = 64, 10
 # The kurtosis of codes that are equally likely is 1.8 or less. That of noise about a level is 3.
 _FLAT_KURTOSIS = 2.1
+# A measurement with a label's name takes more values than this.
+_FEWEST_LEVELS = 6
 # The numbers of sensors that take turns are all as common, to within this factor.
 _TAKING_TURNS = 1.15
 
 CONSTANT, SETTING, CODE = "constant", "a setting or label", "a code"
-ERROR_BAR, AXIS = "an error bar", "an axis"
+CALENDAR, ERROR_BAR, AXIS = "a calendar field", "an error bar", "an axis"
 ID, FLAG, COUNTER = "an ID", "a 0/1 flag", "a counter"
 # What these name may tell a long table's series apart.
 LABELS = (ID, FLAG, COUNTER, SETTING, CODE)
@@ -62,40 +65,50 @@ def why_not_signal(
     known = values[~np.isnan(values)] if np.isnan(values).any() else values
     if not len(known):
         return "empty"
-    label = table.header.labels[column]
-    name = " ".join(words(label))
     whole = np.array_equal(known, np.rint(known)) and np.abs(known).max() < 1e30
+    if measures_axis(table, column, surely=has_clock) and Steps(known).never_turn:
+        return AXIS
+    if leads and not (has_clock or whole) and ((x := Steps(known)).one_way or x.sweep_evenly):
+        return AXIS
+    measured = not whole or _has_unit(table, column)
+    named = _named_as(table.header.labels[column], known, whole)
+    if named == CALENDAR:
+        return named
+    if named and whole and _drifts(known):
+        return None
+    if measured:
+        return named if named == ERROR_BAR else None
+    if named == ID:
+        return ID
+    return _why_not_measured(known, named == CODE) or (named if named == ERROR_BAR else None)
+
+
+def _named_as(label: str, values: Floats, whole: bool) -> str | None:
+    name = " ".join(words(label))
     # A name that ends in a digit, such as `Run 2`, is one of several measurements.
     plain_name = "" if normal(label)[-1:].isdigit() else name
-    years = whole and name.endswith(" year") and 1500 < known.min() <= known.max() < 2200
-    if _CALENDAR.fullmatch(plain_name) or years or (whole and _DAY_COUNT.fullmatch(name)):
-        return "a calendar field"
+    years = name.endswith(" year") and 1500 < values.min() <= values.max() < 2200
+    if whole and (years or _DAY_COUNT.fullmatch(name)):
+        return CALENDAR
+    if _CALENDAR.fullmatch(plain_name) and (whole or not Steps(values).wander):
+        return CALENDAR
     # Archives mark an unknown error with one negative number.
-    is_spread = _ERROR_BAR.fullmatch(name) and len(np.unique(known[known < 0])) < 2
-    measured = not whole or _has_unit(table, column)
-    if (is_spread and measured) or _BOUND.fullmatch(name):
+    is_spread = _ERROR_BAR.fullmatch(name) and len(np.unique(values[values < 0])) < 2
+    if is_spread or _BOUND.fullmatch(name):
         return ERROR_BAR
-    if measures_axis(table, column, has_clock):
-        moved = known[np.diff(known / 2, prepend=np.inf) != 0]
-        if runs_one_way(moved):
-            return AXIS
-    if leads and not (has_clock or whole) and (runs_one_way(known) or _sweeps_evenly(known)):
-        return AXIS
-    if measured:
-        return None
     # NO in capitals is a gas.
     if label in ("#", "no", "No", "No.") or _IDENTIFIER.fullmatch(plain_name):
         return ID
     # Under `sensor` there may be its number, or its readings.
-    coded = _CODE.fullmatch(plain_name) or (plain_name == "sensor" and known.max() < _MOST_CODES)
-    return _why_not_measured(known, bool(coded)) or (ERROR_BAR if is_spread else None)
+    coded = _CODE.fullmatch(plain_name) or (plain_name == "sensor" and values.max() < _MOST_CODES)
+    return CODE if coded else None
 
 
-def _sweeps_evenly(values: Floats) -> bool:
-    """Up and down in steps of one size, as a setting does and no measurement."""
-    steps = np.diff(values / 2)
-    turns = int(np.count_nonzero(np.diff(np.sign(steps))))
-    return len(steps) > RISING_ROWS * (turns + 1) and np.allclose(abs(steps), abs(steps[0]), atol=0)
+def _drifts(values: Floats) -> bool:
+    """Up and down on most rows, each near the last, as an air quality `index` does and no label."""
+    steps = Steps(values)
+    busy = steps.wander and 2 * len(steps.moves) > len(values)
+    return bool(busy and steps.all.var() < values.var() and len(np.unique(values)) > _FEWEST_LEVELS)
 
 
 def _why_not_measured(values: Floats, named_as_code: bool) -> str | None:

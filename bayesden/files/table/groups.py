@@ -24,8 +24,8 @@ _FEWEST_ROWS = 8
 # Splitting must shrink the steps between values to this share: the second with other evidence.
 # A label that only sorts noise into high and low gets to about 0.6.
 _SMOOTHER, _SOMEWHAT_SMOOTHER = 0.5, 0.9
-# Labels are judged on this many rows, the earliest.
-_JUDGED_ROWS = 50_000
+# Labels are judged on this many rows, the earliest, and every numeric column on the second.
+_JUDGED_ROWS, _FEW_JUDGED_ROWS = 50_000, 2000
 
 
 class Groups(NamedTuple):
@@ -83,6 +83,21 @@ def find_groups(
     while (found := next(filter(is_series_label, left), None)) is not None:
         groups = Groups([*groups.columns, found], _combined(groups.codes, left.pop(found)))
     return groups
+
+
+def coordinates(table: Table, columns: list[int], times: Floats) -> list[int]:
+    """Those of the `columns` that take each of a few values once at each time, as a depth may."""
+    if (times[1:] > times[:-1]).all():
+        return []
+    rows = np.argsort(times, kind="stable")[:_FEW_JUDGED_ROWS]
+    stamps = np.unique(times[rows], return_inverse=True)[1]
+    most_levels = min(2 * np.median(np.bincount(stamps)) - 1, len(times) / _FEWEST_ROWS)
+
+    def is_coordinate(at: int) -> bool:
+        levels, codes = np.unique(table.numbers(at)[rows], return_inverse=True)
+        return 1 < len(levels) <= most_levels and _combined(stamps, codes).max() + 1 == len(rows)
+
+    return list(filter(is_coordinate, columns)) if most_levels > 1 else []
 
 
 def _may_repeat(table: Table, column: int) -> bool:

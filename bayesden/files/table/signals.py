@@ -4,13 +4,13 @@ from itertools import chain, islice
 
 import numpy as np
 
-from bayesden.arrays import Integers
+from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError, NotASeries, UsageError
 from bayesden.files.table.angles import given_periods
-from bayesden.files.table.choice import DOUBTFUL, ID, LABELS, why_not_signal
+from bayesden.files.table.choice import DOUBTFUL, ID, LABELS, SETTING, why_not_signal
 from bayesden.files.table.clocks.clock import find_clocks
 from bayesden.files.table.clocks.timing import Timing, place_rows, settle_rate
-from bayesden.files.table.groups import Groups, find_groups, group_by
+from bayesden.files.table.groups import Groups, coordinates, find_groups, group_by
 from bayesden.files.table.kinds import VALUES, Kind
 from bayesden.files.table.missing import readings, without_codes
 from bayesden.files.table.reader import read_table
@@ -41,12 +41,13 @@ def find_signals(table: Table, recipe: Recipe) -> Signals:
     time = None if recipe.time_column is None else table.find(recipe.time_column)
     periods = given_periods(table, recipe.angle)
     _check_roles(table, chosen, time, labels)
-    times, clocks = find_clocks(table, time, {*chosen, *labels, *periods}, bool(recipe.rate))
+    in_time, clocks = find_clocks(table, time, {*chosen, *labels, *periods}, bool(recipe.rate))
     first = list(islice(clocks, 1))
+    times = first[0].values if first else None
 
-    reasons = dict.fromkeys(table.index_columns, ID) | dict.fromkeys(times, "time or index")
+    reasons = dict.fromkeys(table.index_columns, ID) | dict.fromkeys(in_time, "time or index")
     reasons |= dict.fromkeys(labels, "a label")
-    chosen = chosen or _choose(table, reasons, list(periods), recipe, bool(first))
+    chosen = chosen or _choose(table, reasons, list(periods), recipe, times)
     values = {at: readings(table, at, recipe.missing) for at in chosen}
     judged = list(values.values())[:_JUDGED_COLUMNS]
     groups = group_by(table, labels)
@@ -54,10 +55,10 @@ def find_signals(table: Table, recipe: Recipe) -> Signals:
         # Columns that --columns leaves out are not read as numbers, and may hold anything.
         others = [at for at in table.columns_of(Kind.TEXT, Kind.NUMBER) if at not in values]
         labels = [at for at in others if reasons.get(at) in (None, *LABELS)]
-        groups = find_groups(table, labels, first[0].values if first else None, judged)
+        groups = find_groups(table, labels, times, judged)
     table.forget_numbers()
     timing = place_rows(table, chain(first, clocks), groups.codes, judged, recipe.rate)
-    del judged
+    del judged, first, times, clocks
 
     table.notes.append(f"columns: {listing([table.names[at] for at in chosen])}")
     rate = settle_rate(table, timing, recipe.rate)
@@ -86,15 +87,18 @@ def _check_roles(table: Table, chosen: list[int], time: int | None, labels: list
 
 
 def _choose(
-    table: Table, reasons: dict[int, str], angles: list[int], recipe: Recipe, has_clock: bool
+    table: Table, reasons: dict[int, str], angles: list[int], recipe: Recipe, times: Floats | None
 ) -> list[int]:
     """The signals. `reasons` gains why each other numeric column is none."""
     numeric = [at for at in table.numeric_columns() if at not in reasons]
     for at in numeric:
         values, _ = without_codes(table.numbers(at), recipe.missing)
-        reason = why_not_signal(table, at, values, has_clock, leads=at == numeric[0])
+        reason = why_not_signal(table, at, values, times is not None, leads=at == numeric[0])
         if reason and at not in angles:
             reasons[at] = reason
+    if times is not None:
+        unnamed = [at for at in numeric if at not in reasons and at not in angles]
+        reasons |= dict.fromkeys(coordinates(table, unnamed, times), SETTING)
     chosen = [at for at in numeric if at not in reasons]
     # A quiet channel, or the only column in the file, is what the user meant if nothing else is.
     chosen = chosen or [at for at in numeric if reasons[at] in DOUBTFUL or len(table.names) == 1]

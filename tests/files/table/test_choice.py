@@ -10,6 +10,7 @@ from tests.files.table.samples import CLEAN, ROWS, A, B, body, signals_of, with_
 
 COUNTS = np.rint(10 * A).astype(int)
 STEPS = np.arange(ROWS)
+DRIFTING = np.rint(50 + 20 * np.sin(STEPS / 5) + A).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -58,12 +59,34 @@ STEPS = np.arange(ROWS)
         ("a source (code)", STEPS // 20, False),
         ("Spd80mStd", abs(A), False),
         ("record_high_year", 1950 + COUNTS // 2, False),
+        ("day", B, True),
+        ("index", DRIFTING, True),
+        ("pm25_std", DRIFTING, True),
+        ("sigma_theta", B, True),
         ("uptime_ms", 20 * STEPS, False),
     ],
 )
 def test_signals_are_told_from_labels(name, values, is_signal):
     signals = signals_of(f"time,a,{name}\n" + body("{t},{a},{n}", n=values))
     assert [column.at for column in signals.columns] == [1, 2][: 1 + is_signal]
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "signals"),
+    [
+        ("seq,ttl,time", "{i},64,{b}", ["time"]),
+        ("timestamp,time (ms)", "{t},{b}", ["time (ms)"]),
+        ("t,hr,min", "{t},{n},{n}", ["hr", "min"]),
+        ("year,month,dd", "{y},{m},{n}", ["dd"]),
+        ("YYYYMMDD,HH,v", "{d},{h},{a}", ["v"]),
+        ("mass,v", "{w},{a}", ["mass", "v"]),
+    ],
+)
+def test_a_name_makes_no_time_or_axis_of_a_measurement(names, row, signals):
+    calendar = {"y": 1990 + STEPS // 12, "m": 1 + STEPS % 12, "d": 20240101 + STEPS // 24}
+    text = body(row, n=DRIFTING, w=STEPS + A / 7, h=1 + STEPS % 24, **calendar)
+    found = signals_of(f"{names}\n{text}")
+    assert (found.names, found.samples.shape[1]) == (signals, ROWS)
 
 
 def test_a_column_that_is_seldom_filled_is_still_a_signal():

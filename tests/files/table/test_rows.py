@@ -128,6 +128,18 @@ def test_a_long_table_is_split_by_its_labels(levels, label, order, lag, rng):
     np.testing.assert_array_equal(column_after(signals, -signals.samples), -table["v"])
 
 
+@pytest.mark.parametrize("order", ["interleaved", "blocks"])
+def test_a_depth_at_each_time_is_a_label(order, rng):
+    table = long_table(rng, {0.5: 20, 2.5: 15, 7.5: 9}, "depth (m)", order)
+    assert signals_of(text_of(**table)).names == ["v (0.5)", "v (2.5)", "v (7.5)"]
+
+
+def test_a_coarse_reading_under_a_coarse_clock_is_no_label(rng):
+    rows = np.arange(900)
+    text = text_of(time=rows // 3, u=rng.integers(4, size=900) / 2, v=rng.normal(size=900))
+    assert signals_of(text).names == ["u", "v"]
+
+
 def test_two_labels_and_a_sensor_without_one_of_the_columns(rng):
     table = long_table(rng, {"n t": 20, "n h": 60, "s t": 20, "s h": 60})
     site, what = zip(*map(str.split, table.pop("sensor")), strict=True)

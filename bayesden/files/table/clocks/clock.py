@@ -15,6 +15,7 @@ from bayesden.files.table.clocks.dates import compact_date, compact_time, to_sec
 from bayesden.files.table.clocks.stamps import Fields, read_stamps
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.spelling import BadCell
+from bayesden.files.table.steps import Steps
 from bayesden.files.table.table import Table
 from bayesden.files.table.units import DAY, EPOCH_SECONDS, YEAR
 
@@ -154,25 +155,18 @@ def _numeric_clock(table: Table, column: int, named: bool) -> Clock:
     if name in ("jd", "mjd"):
         return Clock((column,), values, DAY)
     # An even column with no telling name is time unless it counts, or measures something else.
-    counts = not (known % 1).any() and (_usual_step(known) == 1 or name not in columns.ANONYMOUS)
+    counts = not (known % 1).any() and (Steps(known).usual == 1 or name not in columns.ANONYMOUS)
     return Clock((column,), values, None, timed=named or not (counts or table.unit(column)))
 
 
 def _are_years(values: Floats) -> bool:
     """Whether they step by a month, a week or a day."""
-    step = _usual_step(values) * YEAR
+    step = Steps(values).usual * YEAR
     return any(abs(step / interval - 1) < 2e-3 for interval in (YEAR / 12, 7 * DAY, DAY))
 
 
 def _are_days(values: Floats, named: bool) -> bool:
-    step = _usual_step(values)
+    step = Steps(values).usual
     recent = named and _RECENT_SERIAL_DAYS[0] < values.min() < values.max() < _RECENT_SERIAL_DAYS[1]
     logged = any(abs(step * DAY / seconds - 1) < 2e-3 for seconds in _LOGGING_SECONDS)
     return logged or bool(recent and step in _LONG_INTERVAL_DAYS)
-
-
-def _usual_step(values: Floats) -> float:
-    """The mean of the steps that are no gaps, which undoes their rounding."""
-    steps = np.abs(np.diff(values))
-    steps = steps[steps > 0]
-    return float(steps[steps <= 1.5 * np.median(steps)].mean()) if len(steps) else 0.0

@@ -10,12 +10,14 @@ from bayesden.arrays import Floats
 from bayesden.files.table.clocks.stamps import fields_in
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.spelling import read_any_number
+from bayesden.files.table.steps import RISING_ROWS, Steps
 from bayesden.files.table.table import Table
 from bayesden.files.table.units import is_unit, seconds_in, words
 
 # Columns that tell one time between them, such as a date and a time of day.
 Group: TypeAlias = tuple[int, ...]
 
+ANONYMOUS = ("", "x", "x value", "x axis")
 # A column with one of these as its whole name is the time, even if its rows are out of order.
 _TIME = re.compile(
     r"(?:date|elapsed|unix|system|rel|relative)? ?time ?(?:stamp)?s?|date|datum|(?:uhr)?zeit"
@@ -23,36 +25,31 @@ _TIME = re.compile(
 )
 # One with such a word in its name is the time if it also runs one way.
 _TIMELIKE = re.compile(
-    r".*time.*|.*zeit.*|date|datum|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd"
+    r".*time.*|.*zeit.*|date|datum|t|ts|tempo|elapsed|epoch|unix|utc|clock|ticks?|m?jd|yyyymmdd\w*"
 )
 # What a spectrum, a profile or a sweep runs along, by a word of its name or by its unit.
-_AXIS = re.compile(r"wave ?(?:length|number)s?|wl|lambda|λ|wellenlänge|wellenzahl|m ?z|depth|tiefe")
-# These too, unless the table has a time: then they are what was measured.
+_AXIS = re.compile(
+    r"wave ?(?:length|number)s?|wl|lambda|λ|wellenlänge|wellenzahl|m ?z|depth|tiefe|dbar"
+)
+# These too, but beside a time, or with noise on them, they are what was measured.
 _AXIS_OR_SIGNAL = re.compile(
     r"shift|freq|frequency|frequenz|energy|theta|θ|angle|mass|altitude|height|distance|position"
-    r"|offset|range|pres|pressure|potential|pixel|nm|å|angstroms?|k?ev|cm|[kmgt]?hz|dbar"
+    r"|offset|range|pres|pressure|potential|pixel|nm|å|angstroms?|k?ev|cm|[kmgt]?hz"
 )
-ANONYMOUS = ("", "x", "x value", "x axis")
+# The names of each field, and its largest value: `hr` may be a heart rate, and `min` a minimum.
 _CALENDAR_COLUMNS = {
-    "year": "year yr yyyy yy jahr",
-    "quarter": "quarter qtr",
-    "month": "month mon mo monat",
-    "day": "day dy dd tag",
-    "ordinal": "doy yday dayofyear day_of_year",
-    "hour": "hour hr hh stunde",
-    "minute": "minute min mn",
-    "second": "second sec ss sekunde",
+    "year": ("year yr yyyy yy jahr", 9999),
+    "quarter": ("quarter qtr", 4),
+    "month": ("month mon mo monat", 12),
+    "day": ("day dy dd tag", 31),
+    "ordinal": ("doy yday dayofyear day_of_year", 366),
+    "hour": ("hour hr hh stunde", 24),
+    "minute": ("minute min mn", 59),
+    "second": ("second sec ss sekunde", 61),
 }
 _DATE_FIELDS = {"year", "month", "name", "one"}
-# This share of a time column's steps go the same way.
-_ONE_WAY_SHARE = 0.9
-# An axis has this share of its steps near the usual one; the rest may be gaps.
-_EVEN_SHARE = 0.7
 # Stamps jitter, but a column with a name of its own may be a rising signal, and must be exact.
 _UNNAMED_JITTER, _NAMED_JITTER = 0.35, 0.02
-_RESTART_SHARE = 0.01
-# Fewer rows than this may all rise by chance.
-RISING_ROWS = 12
 # A sweep may go there and back this many times.
 _MOST_REVERSALS = 3
 # Dates that do not repeat in this many rows need no time of day.
@@ -61,17 +58,13 @@ _DAILY_ROWS = 200
 
 def time_groups(table: Table) -> list[Group]:
     """The columns that their names or contents mark as time, from the likeliest down."""
-    numeric = table.numeric_columns()
-    stamped = table.columns_of(Kind.STAMP)
-    alone = len(numeric + stamped) == 1
+    numeric, stamped = table.numeric_columns(), table.columns_of(Kind.STAMP)
     parts = calendar_columns(table, numeric)
-    named = [at for at in numeric if _is_named_time(table, at, alone)]
-    fields = {at: set().union(*map(fields_in, table.sample(at))) for at in stamped}
-    clocks: list[Group] = [
-        (at,) for at in stamped if is_dotted_clock(table, at) or not fields[at] & _DATE_FIELDS
-    ]
+    named = [at for at in numeric if _is_named_time(table, at, len(numeric + stamped) == 1)]
+    named = [at for at in named if not _is_duration(table, at, len(named + stamped) > 1)]
+    fields = {at: _fields(table, at) for at in stamped}
+    clocks: list[Group] = [(at,) for at in stamped if not fields[at] & _DATE_FIELDS]
     dates = [at for at in stamped if "minute" not in fields[at] or _at_midnight(table, at)]
-    dates = [at for at in dates if not is_dotted_clock(table, at)]
     dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
     clocks += [tuple(parts.values())] if "hour" in parts else []
     if "year" in parts:
@@ -80,7 +73,7 @@ def time_groups(table: Table) -> list[Group]:
         joined = (dates[0], *clocks[0]) if _is_time_of_day(table, clocks[0][0], dates[0]) else ()
     else:
         joined = tuple(parts.values()) if len(parts) > 1 else ()
-    # Where all are even, a date is better than a time of day.
+    # Where both are even, a date is better than a time of day.
     stamped.sort(key=lambda at: bool(dates) and (at,) in clocks)
     singles: list[Group] = [(at,) for at in stamped + named if at not in joined]
     return [joined, *singles] if joined else singles
@@ -99,13 +92,13 @@ def axis_groups(table: Table) -> list[Group]:
     leads = True
     for at in numeric:
         anonymous, named = table.bare_name(at) in ANONYMOUS, measures_axis(table, at)
-        if named:
-            is_axis = _is_sweep(table.numbers(at), leads)
-        elif (leads or not table.header.labels[at]) and _may_run_one_way(table, at):
-            is_axis = _is_even(table.numbers(at), _UNNAMED_JITTER if anonymous else _NAMED_JITTER)
-            is_axis |= leads and anonymous and not found and runs_one_way(table.numbers(at))
-        else:
-            is_axis = False
+        is_axis = named and _is_sweep(table, at, leads)
+        may_be_axis = not named and (leads or not table.header.labels[at])
+        # Judged first by a few cells, so that a column which the user left out need not be read.
+        if may_be_axis and Steps(_sampled(table, at)).mostly_one_way:
+            steps = Steps(table.numbers(at))
+            is_axis = steps.are_even(_UNNAMED_JITTER if anonymous else _NAMED_JITTER)
+            is_axis |= leads and anonymous and not found and steps.one_way
         # A second measure that runs one way may be the signal.
         found += [(at,)] if is_axis and (leads or not named or not found) else []
         leads &= is_axis
@@ -113,29 +106,23 @@ def axis_groups(table: Table) -> list[Group]:
     return found[: len(numeric) - 1]
 
 
-def measures_axis(table: Table, column: int, beside_time: bool = False) -> bool:
+def measures_axis(table: Table, column: int, surely: bool = False) -> bool:
     name = words(table.header.labels[column])
     parts = [*name, " ".join(name), *words(table.unit(column))[:1]]
-    patterns = [_AXIS] if beside_time else [_AXIS, _AXIS_OR_SIGNAL]
+    patterns = [_AXIS] if surely else [_AXIS, _AXIS_OR_SIGNAL]
     return any(pattern.fullmatch(part) for pattern in patterns for part in parts)
-
-
-def runs_one_way(values: Floats) -> bool:
-    """Whether every step rises, or every step falls."""
-    steps = _steps(values)
-    return len(steps) >= RISING_ROWS and bool((steps > 0).all() or (steps < 0).all())
 
 
 def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
     """Those of `columns` named year, month and so on down, or else hour and so on down."""
     rows = (table.header.units, table.header.labels)
     names = {row[at].casefold(): at for row in rows for at in reversed(columns)}
-    found = {
-        field: names[name]
-        for field, spellings in _CALENDAR_COLUMNS.items()
-        for name in spellings.split()
-        if name in names and _is_whole(table, names[name], field)
-    }
+    found = {}
+    for field, (spellings, largest) in _CALENDAR_COLUMNS.items():
+        for at in (names[name] for name in spellings.split() if name in names):
+            values = _sampled(table, at)
+            fits = (values >= 0) & (values <= largest) & ((values % 1 == 0) | (field == "second"))
+            found |= {field: at} if fits.all() else {}
     dates = (["year", "month", "day"], ["year", "ordinal"], ["year", "quarter", "month"])
     date = next((date for date in dates if set(date[:2]) <= set(found)), [])
     run = takewhile(found.__contains__, [*date, "hour", "minute", "second"])
@@ -157,20 +144,24 @@ def time_unit(table: Table, column: int) -> float | None:
     return next(filter(None, map(seconds_in, spelled)), None)
 
 
-def _is_whole(table: Table, column: int, field: str) -> bool:
-    """`min` with fractions is a minimum, and no minute."""
-    return field == "second" or all(cell.isdecimal() for cell in table.sample(column))
+def _sampled(table: Table, column: int) -> Floats:
+    return np.clip(np.array([*map(read_any_number, table.sample(column))], float), -1e300, 1e300)
+
+
+def _fields(table: Table, column: int) -> set[str]:
+    cells = ["0:00"] if is_dotted_clock(table, column) else table.sample(column)
+    return set().union(*map(fields_in, cells))
+
+
+def _at_midnight(table: Table, column: int) -> bool:
+    """Whether the stamps are dates, to which a spreadsheet has added 00:00:00."""
+    return all(re.search(r"[ T]00?:00(?::00(?:\.0+)?)?$", cell) for cell in table.sample(column))
 
 
 def _is_time_of_day(table: Table, clock: int, date: int) -> bool:
     """Beside one date a row, a clock time may be that of the sunrise or of the strongest gust."""
     days, name = table.texts(date, slice(_DAILY_ROWS)), table.bare_name(clock)
     return len(set(days)) < len(days) or not name or bool(_TIME.fullmatch(name))
-
-
-def _at_midnight(table: Table, column: int) -> bool:
-    """Whether the stamps are dates, to which a spreadsheet has added 00:00:00."""
-    return all(re.search(r"[ T]00?:00(?::00(?:\.0+)?)?$", cell) for cell in table.sample(column))
 
 
 def _is_named_time(table: Table, column: int, alone: bool) -> bool:
@@ -180,41 +171,25 @@ def _is_named_time(table: Table, column: int, alone: bool) -> bool:
         return False
     if _TIME.fullmatch(name):
         return True
-    if alone or not _mostly_one_way(table.numbers(column)):
+    if alone or not (steps := Steps(table.numbers(column))).mostly_one_way:
         return False
     # T is more often a temperature, which may well rise throughout, but not in even steps.
-    return table.header.labels[column] != "T" or _is_even(table.numbers(column), _NAMED_JITTER)
+    return table.header.labels[column] != "T" or steps.are_even(_NAMED_JITTER)
 
 
-def _mostly_one_way(values: Floats) -> bool:
-    steps = _steps(values)
-    forward, back = (steps > 0).sum(), (steps < 0).sum()
-    return bool(max(forward, back) >= _ONE_WAY_SHARE * (forward + back) > 0)
-
-
-def _is_sweep(values: Floats, leads: bool) -> bool:
-    signs = np.sign(_steps(values))
-    signs = signs[signs != 0]
-    turns_seldom = leads and int(np.count_nonzero(np.diff(signs))) <= _MOST_REVERSALS
-    sweeps = len(signs) >= RISING_ROWS and (turns_seldom or _mostly_one_way(values))
-    return sweeps or _is_even(values, _NAMED_JITTER)
-
-
-def _may_run_one_way(table: Table, column: int) -> bool:
-    """Judged by a few cells, so that a column which the user left out need not be read."""
-    return _mostly_one_way(np.array(list(map(read_any_number, table.sample(column))), float))
-
-
-def _is_even(values: Floats, jitter: float) -> bool:
-    steps = _steps(values)
-    if len(steps) < 2:
+def _is_duration(table: Table, column: int, has_other_time: bool) -> bool:
+    """A ping's `time` wanders, while the rows go by another time or are merely counted."""
+    values, others = _sampled(table, column), set(table.numeric_columns()) - {column}
+    if Steps(values).mostly_one_way or not (table.unit(column) or (values % 1).any()):
         return False
-    usual = np.median(steps)
-    # A clock may start again now and then. A count of the rows that does so only wraps round.
-    if np.mean(np.sign(steps) != np.sign(usual)) > _RESTART_SHARE * (abs(usual) != 1):
-        return False
-    return bool(np.mean(np.abs(steps - usual) < jitter * abs(usual)) >= _EVEN_SHARE)
+    counted = others and all((Steps(_sampled(table, at)).all >= 0).all() for at in others)
+    return bool(has_other_time or counted) and Steps(table.numbers(column)).wander
 
 
-def _steps(values: Floats) -> Floats:
-    return np.diff(np.clip(values[~np.isnan(values)], -1e300, 1e300))
+def _is_sweep(table: Table, column: int, leads: bool) -> bool:
+    steps = Steps(table.numbers(column))
+    if len(steps.moves) >= RISING_ROWS:
+        clean = measures_axis(table, column, surely=True) or steps.turn_only_to_restart
+        if (leads and steps.turns <= _MOST_REVERSALS) or (steps.mostly_one_way and clean):
+            return True
+    return steps.are_even(_NAMED_JITTER)
