@@ -1,6 +1,7 @@
 """Each method as a choice of the solver's two variances."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,13 @@ class Estimate(NamedTuple):
     log_bayes_factor: float | None = None  # of AR(1) noise against white, if they were weighed
 
 
-def estimate(model: Model, settings: Settings, weighs_correlation: bool) -> Estimate:
+def estimate(model: Model, settings: Settings) -> Estimate:
+    # Weighted for correlation, a slope over a coarse time would rest on the few rows where that
+    # changes. Least squares has no such bias, and under a flat prior can take its place.
+    unweighted = (
+        model.order == "coarse time" and settings.noise_ar is None and model.prior.flat.all()
+    )
+    weighs_correlation = settings.weighs_correlation(model.order == "time" or bool(unweighted))
     rho = 0.0 if weighs_correlation else float(settings.noise_ar or 0)
     solver, result = _solve(model, settings, rho)
     if result.degrees_of_freedom < FEWEST_DEGREES:
@@ -51,6 +58,8 @@ def estimate(model: Model, settings: Settings, weighs_correlation: bool) -> Esti
         return result
     serial = _weigh(model, solver, result)
     if serial.log_bayes_factor > 0:
+        if unweighted:
+            settings = replace(settings, method="ls", prior_var=None, prior_mean=None)
         result = _solve(model, settings, serial.rho)[1]
         degrees = 1 / (1 / result.degrees_of_freedom + 1 / serial.degrees_of_freedom)
         result = result._replace(degrees_of_freedom=degrees)

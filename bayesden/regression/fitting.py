@@ -12,7 +12,7 @@ from bayesden.errors import BayesdenError, UsageError
 from bayesden.gaussian.covariance import real_array
 from bayesden.regression.estimators import estimate
 from bayesden.regression.model import build_model
-from bayesden.regression.regressors import ROW_NUMBER, Regressor, date_seconds, time_of
+from bayesden.regression.regressors import ROW_NUMBER, Regressor, date_seconds
 from bayesden.regression.result import Fit, as_matrix
 from bayesden.regression.settings import Settings
 
@@ -82,7 +82,7 @@ def _regressors(
 
 def _fitted(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regressor]) -> Fit:
     model = build_model(x, y, regressors, settings)
-    found = estimate(model, settings, settings.weighs_correlation(time_of(regressors) is not None))
+    found = estimate(model, settings)
     posterior, learned = found.posterior, found.learned
     if math.isnan(found.noise_variance):
         posterior = posterior.mixed(np.full((posterior.working.root.shape[1], 1), math.nan))

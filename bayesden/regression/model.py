@@ -1,7 +1,7 @@
 """From a user's arrays and settings to the model's parts: rows, basis, prior and noise."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,11 @@ from bayesden.regression.regressors import Regressor, build_basis, time_of
 from bayesden.regression.settings import Settings
 
 _LISTED_NAMES = 8
+# Rows are in order of time if this share of their steps go one way.
+_ONE_WAY_SHARE = 0.9
+
+# What the rows are in order of. Many rows share each value of a coarse time.
+Order = Literal["time", "coarse time", "none"]
 
 
 class Noise(NamedTuple):
@@ -31,6 +36,7 @@ class Model(NamedTuple):
     x: Floats
     y: Floats
     positions: Floats | None  # in usual steps of time, if the rows do not simply follow each other
+    order: Order
     basis: Basis
     prior: Prior
     noise: Noise
@@ -55,11 +61,11 @@ def build_model(x: Floats, y: Floats, regressors: Sequence[Regressor], settings:
     sd = None if settings.noise_sd is None else error_bars(settings.noise_sd, len(y))
     if sd is not None:
         used &= ~np.isnan(sd)
-    rows, positions = _in_time_order(x, used, regressors)
+    rows, positions, order = _in_time_order(x, used, regressors)
     complete = x[rows], y[rows]
     basis = build_basis(x, complete[0], regressors, settings)
     noise = _noise(rows, len(y), sd, settings)
-    return Model(*complete, positions, basis, _prior(basis, settings), noise)
+    return Model(*complete, positions, order, basis, _prior(basis, settings), noise)
 
 
 def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
@@ -78,22 +84,32 @@ def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
 
 def _in_time_order(
     x: Floats, used: Mask, regressors: Sequence[Regressor]
-) -> tuple[Integers | slice, Floats | None]:
+) -> tuple[Integers | slice, Floats | None, Order]:
     """The rows to fit, and their positions. Rows that are left out keep their place."""
     time = time_of(regressors)
     if time is None:
         rows = np.flatnonzero(used)
-        return (slice(None), None) if used.all() else (rows, rows.astype(float))
+        return (slice(None), None, "none") if used.all() else (rows, rows.astype(float), "none")
     rows = np.flatnonzero(~np.isnan(x[:, time]))
     factors = [at for at, each in enumerate(regressors) if each.levels]
+    is_sorted = False
     # Where times repeat, each level of the factors may be a series. Else the table's order stands.
     for keys in [time], [time, *factors]:
         order = rows[np.lexsort(x[rows][:, keys].T)]
         if np.diff(x[order][:, keys], axis=0).any(axis=1).all():
-            rows = order
+            rows, is_sorted = order, True
             break
     positions = np.append(0, np.cumsum(steps_between(x[rows, time])))[: len(rows)]
-    return rows[used[rows]], positions[used[rows]]
+    return rows[used[rows]], positions[used[rows]], "time" if is_sorted else _order(x[rows, time])
+
+
+def _order(times: Floats) -> Order:
+    steps = np.diff(times)
+    rising, falling = (steps > 0).sum(), (steps < 0).sum()
+    # In a table that is sorted by the response, the residuals would pass for AR(1) noise.
+    if max(rising, falling) < _ONE_WAY_SHARE * (rising + falling):
+        return "none"
+    return "time" if rising + falling >= _ONE_WAY_SHARE * len(steps) else "coarse time"
 
 
 def _prior(basis: Basis, settings: Settings) -> Prior:

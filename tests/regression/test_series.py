@@ -103,3 +103,21 @@ def test_r_squared_and_the_residuals_correlation(rng):
     assert result.residual_correlation == approx(
         residual[1:] @ residual[:-1] / (residual @ residual)
     )
+
+
+def test_records_sorted_by_their_response_are_no_series(rng):
+    days = np.repeat(np.arange(30), 3)
+    y = rng.normal(-0.1 * days)
+    dates, y = (START + days.astype("m8[D]"))[np.argsort(y)], np.sort(y)
+    found, plain = (fit(dates, y, basis="linear", method=method) for method in ("bayes", "ls"))
+    assert found.noise_ar is None
+    np.testing.assert_allclose(found.mean, plain.mean)
+
+
+@pytest.mark.parametrize("method", ["bayes", "em"])
+def test_a_coarse_time_does_not_flatten_the_trend(rng, method):
+    months = np.arange(480)
+    y = months / 12 + 0.03 * rng.normal(size=480).cumsum()
+    found = fit(START + (months // 12).astype("m8[D]"), y, basis="linear", method=method)
+    assert found.mean[1] == pytest.approx(1, abs=0.05)
+    assert (found.noise_ar is not None) == (method == "bayes")
