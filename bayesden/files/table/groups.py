@@ -17,7 +17,7 @@ _SOURCE = re.compile(
     r"sensor|device|station|site|node|probe|channel|variable|parameter|metric|measurement|quantity"
     r"|series|signal|subject|participant|patient|location|room|id|name|tag|topic|entity|field"
 )
-# These part the rows of one year or month, which are still one series.
+# Beside a year, these part rows that are still one series.
 _SEASON = re.compile(r"period|season|quarter|qtr|month|mon|monat|week|weekday|day")
 # A label with fewer rows than this for each of its values names rows, not series.
 _FEWEST_ROWS = 8
@@ -52,7 +52,8 @@ def find_groups(
 ) -> Groups:
     """By those of the `labels` that part rows of one time, or make the `signals` smoother."""
     groups = group_by(table, [])
-    labels = [at for at in labels if not _SEASON.fullmatch(table.bare_name(at))]
+    if labels and {"year", "yr", "jahr"} & {name.casefold() for name in table.names}:
+        labels = [at for at in labels if not _SEASON.fullmatch(table.bare_name(at))]
     all_codes = {at: _codes(table, at) for at in labels if _may_repeat(table, at)}
     left = {at: x for at, x in all_codes.items() if 0 < x.max() < len(x) // _FEWEST_ROWS}
     if not left:

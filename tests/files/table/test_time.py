@@ -134,6 +134,12 @@ def test_the_time_of_an_event_is_not_added_to_its_date(rng):
     assert (signals.rate, signals.samples.shape) == (pytest.approx(1 / DAY), (1, ROWS))
 
 
+def test_hours_that_alternate_within_each_date_are_no_signal():
+    days = np.repeat(stamps("%Y-%m-%d", DAY, ROWS // 2), 2)
+    text = body("{d},{h},{a}", d=days, h=[8.5, 20.5] * (ROWS // 2))
+    assert signals_of("date,time,v\n" + text).names == ["v"]
+
+
 def test_date_and_time_in_a_table_of_spaces():
     signals = signals_of(timed(stamps("%Y-%m-%d %H:%M:%S", 2), "timestamp").replace(",", " "))
     assert (signals.rate, signals.names) == (0.5, ["v"])

@@ -52,8 +52,8 @@ _DATE_FIELDS = {"year", "month", "name", "one"}
 _UNNAMED_JITTER, _NAMED_JITTER = 0.35, 0.02
 # A sweep may go there and back this many times.
 _MOST_REVERSALS = 3
-# Dates that do not repeat in this many rows need no time of day.
-_DAILY_ROWS = 200
+# A time that does not repeat in this many rows needs no finer one.
+_JUDGED_ROWS = 200
 
 
 def time_groups(table: Table) -> list[Group]:
@@ -61,7 +61,7 @@ def time_groups(table: Table) -> list[Group]:
     numeric, stamped = table.numeric_columns(), table.columns_of(Kind.STAMP)
     parts = calendar_columns(table, numeric)
     named = [at for at in numeric if _is_named_time(table, at, len(numeric + stamped) == 1)]
-    named = [at for at in named if not _is_duration(table, at, len(named + stamped) > 1)]
+    named = [at for at in named if not _is_duration(table, at, named + stamped)]
     fields = {at: _fields(table, at) for at in stamped}
     clocks: list[Group] = [(at,) for at in stamped if not fields[at] & _DATE_FIELDS]
     dates = [at for at in stamped if "minute" not in fields[at] or _at_midnight(table, at)]
@@ -117,7 +117,7 @@ def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
     """Those of `columns` named year, month and so on down, or else hour and so on down."""
     rows = (table.header.units, table.header.labels)
     names = {row[at].casefold(): at for row in rows for at in reversed(columns)}
-    found = {}
+    found: dict[str, int] = {}
     for field, (spellings, largest) in _CALENDAR_COLUMNS.items():
         for at in (names[name] for name in spellings.split() if name in names):
             values = _sampled(table, at)
@@ -160,8 +160,13 @@ def _at_midnight(table: Table, column: int) -> bool:
 
 def _is_time_of_day(table: Table, clock: int, date: int) -> bool:
     """Beside one date a row, a clock time may be that of the sunrise or of the strongest gust."""
-    days, name = table.texts(date, slice(_DAILY_ROWS)), table.bare_name(clock)
-    return len(set(days)) < len(days) or not name or bool(_TIME.fullmatch(name))
+    name = table.bare_name(clock)
+    return not name or bool(_TIME.fullmatch(name)) or _repeats(table, date)
+
+
+def _repeats(table: Table, column: int) -> bool:
+    cells = table.texts(column, slice(_JUDGED_ROWS))
+    return len(set(cells)) < len(cells)
 
 
 def _is_named_time(table: Table, column: int, alone: bool) -> bool:
@@ -177,13 +182,14 @@ def _is_named_time(table: Table, column: int, alone: bool) -> bool:
     return table.header.labels[column] != "T" or steps.are_even(_NAMED_JITTER)
 
 
-def _is_duration(table: Table, column: int, has_other_time: bool) -> bool:
+def _is_duration(table: Table, column: int, times: list[int]) -> bool:
     """A ping's `time` wanders, while the rows go by another time or are merely counted."""
     values, others = _sampled(table, column), set(table.numeric_columns()) - {column}
     if Steps(values).mostly_one_way or not (table.unit(column) or (values % 1).any()):
         return False
     counted = others and all((Steps(_sampled(table, at)).all >= 0).all() for at in others)
-    return bool(has_other_time or counted) and Steps(table.numbers(column)).wander
+    timed = any(not _repeats(table, at) for at in times if at != column)
+    return bool(timed or counted) and Steps(table.numbers(column)).wander
 
 
 def _is_sweep(table: Table, column: int, leads: bool) -> bool:
