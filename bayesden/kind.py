@@ -1,11 +1,67 @@
 """Whether a recording or an array is sound, or comes from a sensor."""
 
-from bayesden.dsp.signal import HIGHEST_AUDIO_RATE, LOWEST_AUDIO_RATE, Signal
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from bayesden.arrays import Floats
+from bayesden.dsp.average import mean_energies
+from bayesden.dsp.bins import bin_frequencies, fast_length
+from bayesden.dsp.signal import HIGHEST_AUDIO_RATE, Signal
 from bayesden.dsp.stream import Stream
+
+# The telephone's. Sound is seldom recorded at less, and vibration and muscle signals often are.
+_LOWEST_AUDIO_RATE = 8000
+# The start of the first channel is judged: this long, if that is no more than these samples in all.
+_SECONDS, _MOST_SAMPLES = 2, 1 << 18
+# Less than this has no frames that resolve what lies under the range of hearing.
+_FRAME_SECONDS, _FEWEST_SECONDS = 0.125, 0.25
+_INFRASOUND_HZ = 20
+# A slow signal has at least this share of its power in infrasound, and nothing over this frequency
+# but a floor, which is flat within this ratio or has less than this share of the power.
+_SLOW_SHARE, _SLOW_HZ, _FLAT_RATIO, _NO_FLOOR = 0.2, 300, 2.0, 1e-5
+# Pulses that all point one way, as heartbeats do, have this skewness in each of these parts, and
+# this share of their power in infrasound. Sound swings both ways, and microphones block infrasound.
+_SKEWNESS, _PARTS, _PULSE_SHARE = 1.5, 6, 0.01
 
 
 def sampled(stream: Stream, kind: str | None = None, timed: bool = True) -> Signal:
-    """A signal with numbered channels, whose rate tells its kind unless `kind` does."""
+    """A signal with numbered channels. Its rate and its start tell its kind, unless `kind` does."""
     names = tuple(str(number + 1) for number in range(stream.channels))
-    is_audio = kind == "audio" if kind else LOWEST_AUDIO_RATE <= stream.rate <= HIGHEST_AUDIO_RATE
-    return Signal(stream, names, is_audio, timed)
+    if kind or not _LOWEST_AUDIO_RATE <= stream.rate <= HIGHEST_AUDIO_RATE:
+        return Signal(stream, names, kind == "audio", timed)
+    frames = min(round(_SECONDS * stream.rate), _MOST_SAMPLES // stream.channels)
+    if frames < _FEWEST_SECONDS * stream.rate:
+        return Signal(stream, names, True, timed)
+    head, resumed = stream.peek(frames)
+    stream = replace(stream, blocks=resumed.blocks)
+    return Signal(stream, names, not _is_from_sensor(head[0], stream.rate), timed)
+
+
+def _is_from_sensor(samples: Floats, rate: float) -> bool:
+    """Only on signs that no microphone gives: whatever is in doubt is sound."""
+    peak = np.abs(samples).max(initial=0)
+    if len(samples) < _FEWEST_SECONDS * rate or not 0 < peak < np.inf:
+        return False
+    centred = (samples / peak).astype(np.float32)
+    centred -= centred.mean()
+    length = fast_length(_FRAME_SECONDS * rate)
+    stream = Stream.of_array(centred[None], rate)
+    energies = mean_energies(stream, length, np.zeros(1), cover_ends=False)[0][0]
+    frequencies = bin_frequencies(length, rate)
+    total, infrasound = energies.sum(), energies[frequencies < _INFRASOUND_HZ].sum()
+
+    # Up to where an anti-aliasing filter may begin.
+    edges = np.searchsorted(frequencies, np.geomspace(_SLOW_HZ, 0.4 * rate, 7))
+    floors = [energies[low:high].mean() for low, high in pairwise(edges)]
+    flat = max(floors) < _FLAT_RATIO * min(floors)
+    faint = energies[edges[0] :].sum() < _NO_FLOOR * total
+    if infrasound > _SLOW_SHARE * total and (flat or faint):
+        return True
+    parts = centred[: len(centred) // _PARTS * _PARTS].reshape(_PARTS, -1)
+    parts = parts - parts.mean(axis=1, keepdims=True)
+    squares = parts * parts
+    cubes, limits = np.mean(squares * parts, axis=1), _SKEWNESS * squares.mean(axis=1) ** 1.5
+    one_sided = (cubes > limits).all() or (cubes < -limits).all()
+    return bool(one_sided and infrasound > _PULSE_SHARE * total)

@@ -9,8 +9,8 @@ from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError
 
-# Recordings and arrays at other rates than these come from sensors, not microphones.
-LOWEST_AUDIO_RATE, HIGHEST_AUDIO_RATE = 4000, 768_000
+# Recordings and arrays at a higher rate than this come from sensors, not microphones.
+HIGHEST_AUDIO_RATE = 768_000
 LINKED_NAME = "all"
 
 
