@@ -4,10 +4,10 @@ from scipy.linalg import toeplitz
 from scipy.optimize import minimize
 
 from bayesden.estimators.series.frames import FrameBasis
+from bayesden.estimators.series.haar import HaarBasis
 from bayesden.estimators.series.mixing import PROBE_SIZE, Risk
 from bayesden.estimators.series.noise import SeriesNoise
-from bayesden.estimators.series.shortlist import shortlists
-from bayesden.estimators.series.steps import StepBasis
+from bayesden.estimators.series.selection import select_bases
 from tests.material import tone
 from tests.series_material import KINDS
 
@@ -16,7 +16,7 @@ COLOURED = SeriesNoise(np.ones((1, 64)), CORRELATION[None])
 
 
 @pytest.mark.parametrize("count", [3, 9, 100, 1025])
-@pytest.mark.parametrize("basis", [StepBasis, lambda *given: FrameBasis(*given, 8)])
+@pytest.mark.parametrize("basis", [HaarBasis, lambda *given: FrameBasis(*given, 8)])
 def test_a_basis_rebuilds_what_it_does_not_shrink(rng, basis, count):
     copies = rng.standard_normal((2, 3, count))
     faint = SeriesNoise(np.full((3, count), 1e-24), np.ones((3, 1)))
@@ -38,20 +38,20 @@ def test_the_noise_in_a_step_matches_its_covariance(span):
     assert COLOURED.step_energy(span)[0] == pytest.approx(dense)
 
 
-def test_a_shortlist_holds_the_bases_that_suit_the_series(rng):
+def test_the_selection_holds_the_bases_that_suit_the_series(rng):
     clean = np.stack([10 * tone(0.1, 1, 8000), 20 * KINDS["spikes"](8000)])
     series = clean + rng.standard_normal(clean.shape)
     white = SeriesNoise(np.ones(series.shape), np.ones((2, 1)))
-    for_tone, for_spikes = shortlists(series, white)
+    for_tone, for_spikes = select_bases(series, white)
     assert 2048 in for_tone and min(for_tone) > 32
     assert 2 in for_spikes and max(for_spikes) < 512
 
 
-@pytest.mark.parametrize("basis", [StepBasis, lambda *given: FrameBasis(*given, 32)])
+@pytest.mark.parametrize("basis", [HaarBasis, lambda *given: FrameBasis(*given, 32)])
 def test_nothing_stands_out_of_noise(rng, basis):
     noise = rng.standard_normal((1, 20, 20000))
     white = SeriesNoise(np.ones((20, 20000)), np.ones((20, 1)))
-    assert abs(basis(noise, white).outstanding().mean()) < 0.003 * 20000
+    assert abs(basis(noise, white).significant().mean()) < 0.003 * 20000
 
 
 def test_the_weights_are_those_of_a_general_solver(rng):

@@ -27,17 +27,17 @@ class Basis(Protocol):
     """
 
     @property
-    def guesses(self) -> Sequence[Callable[[], Floats]]:
+    def pilots(self) -> Sequence[Callable[[], Floats]]:
         """Estimates that learn σ_k² from the noisy coefficients."""
 
     def shrink(self, pilot: Floats, bins: int) -> Shrunk:
         """With σ_k² from a pilot estimate of the signal."""
 
 
-class Untouched:
-    """The rival that changes nothing. It wins where bridged gaps would mislead every transform."""
+class IdentityBasis:
+    """Changes nothing. It wins where bridged gaps would mislead every transform."""
 
-    guesses: tuple[Callable[[], Floats], ...] = ()
+    pilots: tuple[Callable[[], Floats], ...] = ()
 
     def __init__(self, copies: Floats) -> None:
         self._copies = copies
@@ -47,7 +47,7 @@ class Untouched:
         return Shrunk(self._copies, np.ones((series, bins)), np.ones((series, 1), pilot.dtype))
 
 
-def count_outstanding(ratios: Floats, begins: float, does: float, by_chance: float) -> Floats:
+def count_significant(ratios: Floats, begins: float, does: float, by_chance: float) -> Floats:
     """In each row of energies over the noise, each counting from 0 at `begins` to 1 at `does`.
 
     Noise alone, clipped to that range, has the mean `by_chance`.

@@ -1,92 +1,130 @@
-"""The adaptive prior for sensor series: the noise, the columns' pieces put together, the report."""
+"""The adaptive prior for sensor series, from a task to its outcome."""
 
 import numpy as np
 
-from bayesden.arrays import Floats
+from bayesden.arrays import Floats, Integers
 from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import bin_frequencies, fast_length, mean_square
-from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.stream import Stream
 from bayesden.estimators.gains import AppliedGains
+from bayesden.estimators.series.components import shared_components
+from bayesden.estimators.series.estimate import Posterior
+from bayesden.estimators.series.gaps import deviation_in_gaps, filled
 from bayesden.estimators.series.noise import SeriesNoise
-from bayesden.estimators.series.pieces import fade, shrink_pieces
+from bayesden.estimators.series.pieces import shrink_columns
 from bayesden.estimators.task import Outcome, Shrinking, Task
 from bayesden.gaussian.shrinkage import wiener_gain
-from bayesden.noise.series import FEWEST_VALUES, series_noise
+from bayesden.noise.series import FEWEST_VALUES, NoiseEstimate, series_noise
+from bayesden.noise.series.repeats import held_readings
 
 _LONGEST_REPORT = 1024
-# Coloured noise is followed to a resolution of one over this many samples.
+# Noise that was given is followed to a resolution of one over this many samples.
 _MOST_LAGS = 1 << 16
+# The shrinkage also removes noise whose variance is up to this many times what it was told.
+_TOLERATED_EXCESS = 1.3
 
 
 def shrink_series(task: Task) -> Shrinking:
-    """Each column on its own. Gaps stay NaN, and a column with no noise stays as it is."""
-    samples = task.stream.whole()
-    columns, count = samples.shape
+    """A column with no noise stays as it is, and none leaves the range of its values."""
+    given = task.stream.whole()
+    samples, held = _without_held_rows(given.astype(float, copy=False))
     present = ~np.isnan(samples)
-    length = min(fast_length(count / 4), _LONGEST_REPORT)
-    bins = length // 2 + 1
-    deviation, correlation = _noise(task, samples)
-
-    # What no piece covers keeps its value, its gain of 1, and all its noise as error.
-    change = np.zeros(samples.shape)
-    error = deviation.copy()
-    cut = np.zeros((columns, bins))
-    for batch, posterior in shrink_pieces(samples, deviation, correlation, bins, task.threads):
-        for row, piece in enumerate(batch):
-            place, weight = (piece.column, piece.span), fade(piece.span, count)
-            change[place] += weight * piece.scale * posterior.change[row]
-            error[place] += weight * (
-                np.sqrt(posterior.variance[row], dtype=float) * piece.scale - deviation[place]
-            )
-            cut[piece.column] += (1 - posterior.gain[row]) * (weight @ present[place])
+    length = min(fast_length(samples.shape[1] / 4), _LONGEST_REPORT)
+    noise = _noise(task, samples)
+    change, variance, gain = _posterior(task, samples, noise, length // 2 + 1)
 
     counts = np.maximum(present.sum(axis=1, keepdims=True), 1)
-    gain = np.clip(1 - cut / counts, 0, 1)
-    noise_power = (deviation**2).sum(axis=1, where=present, keepdims=True) / counts
-    noise = noise_power * SeriesNoise(noise_power, correlation).colour(length, tapered=True)
-    noise = np.broadcast_to(noise, gain.shape)
-    change -= change.sum(axis=1, where=present, keepdims=True) / counts
-    offset = samples.sum(axis=1, where=present, keepdims=True, dtype=float) / counts
+
+    def mean(values: Floats) -> Floats:
+        return values.sum(axis=1, where=present, keepdims=True) / counts
+
+    noise_variance = noise.deviation**2
+    colour = SeriesNoise(noise_variance, noise.correlation).colour(length, tapered=True)
+    energies = np.broadcast_to(mean(noise_variance) * colour, gain.shape)
+    # The mean is kept. What has no noise gives nothing towards that.
+    change -= noise.deviation * (mean(change) / mean(noise.deviation).clip(np.finfo(float).tiny))
+    centre = mean(samples)
+    limits = np.fmin.reduce(samples, 1, keepdims=True), np.fmax.reduce(samples, 1, keepdims=True)
     if task.mean is not None:
-        excess = np.maximum(counts * (offset - task.mean) ** 2 - noise[:, :1], 0)
-        change += (wiener_gain(excess, noise[:, :1]) - 1) * (offset - task.mean)
+        excess = np.maximum(counts * (centre - task.mean) ** 2 - energies[:, :1], 0)
+        shift = (wiener_gain(excess, energies[:, :1]) - 1) * (centre - task.mean)
+        change, limits = change + shift, (limits[0] + shift, limits[1] + shift)
+        centre[:] = task.mean
     if task.floor:
         # A blend with the input cuts no bin below the floor, in any of the bases.
         change *= 1 - task.floor
         gain += task.floor * (1 - gain)
-        error = np.hypot(np.sqrt(1 - task.floor**2) * error, task.floor * deviation)
-    clean = samples + change
-    yield clean.astype(samples.dtype, copy=False)
+        variance += task.floor**2 * (noise_variance - variance)
 
-    error_power = (error**2).sum(axis=1, where=present) / counts[:, 0]
-    centre = offset[:, 0] if task.mean is None else np.full(columns, task.mean)
-    gains = _applied(bridge_gaps(clean), centre, length, noise, gain, error_power)
-    notes = []
-    if task.noise is None and count < FEWEST_VALUES:
-        notes.append(f"{count} rows are too few to estimate the noise from; give --noise-var")
-    elif task.noise is None and (unchanged := np.count_nonzero(~deviation.any(axis=1))):
-        notes.append(
-            f"no white noise shows in {unchanged} of {columns} column(s), so they are unchanged; "
-            "--noise-var or --noise-region states a noise"
-        )
-    error[~present] = np.nan
-    return Outcome(gains, error if task.uncertainty else None, notes)
+    clean = _with_held_rows(np.add(samples, change, out=change), held)
+    known = ~np.isnan(clean)
+    clean = filled(clean)
+    np.clip(clean, *limits, out=clean)
+    yield clean.astype(given.dtype, copy=False)
+
+    gains = _applied(np.nan_to_num(clean), centre[:, 0], length, energies, gain, mean(variance))
+    deviation = None
+    if task.uncertainty:
+        doubt = np.maximum(noise.upper**2 - _TOLERATED_EXCESS * noise_variance, 0)
+        deviation = _with_held_rows(np.sqrt(variance + doubt), held)
+        for column in np.flatnonzero(~known.all(axis=1)):
+            in_gaps = deviation_in_gaps(clean[column], deviation[column], known[column])
+            deviation[column, ~known[column]] = in_gaps
+    return Outcome(gains, deviation, [] if task.noise else _notes(noise))
 
 
-def _noise(task: Task, samples: Floats) -> tuple[Floats, Floats]:
-    """The standard deviation of each sample, and each column's autocorrelation."""
-    columns, count = samples.shape
+def _without_held_rows(samples: Floats) -> tuple[Floats, dict[int, Integers]]:
+    """With gaps where a reading is only logged again, and for such columns each row's source."""
+    held = {column: rows for column, rows in enumerate(map(held_readings, samples)) if len(rows)}
+    if held:
+        samples = samples.copy()
+    for column, sources in held.items():
+        samples[column, sources != np.arange(len(sources))] = np.nan
+    return samples, held
+
+
+def _with_held_rows(values: Floats, held: dict[int, Integers]) -> Floats:
+    for column, sources in held.items():
+        values[column] = values[column, sources]
+    return values
+
+
+def _noise(task: Task, samples: Floats) -> NoiseEstimate:
     if task.noise is None:
-        return series_noise(samples, task.threads), np.ones((columns, 1))
+        return series_noise(samples, task.threads)
+    columns, count = samples.shape
     lags = 1 if len(task.noise.frequencies) == 1 else fast_length(min(count, _MOST_LAGS))
     moments = np.fft.irfft(task.noise.at(bin_frequencies(2 * lags, task.stream.rate)))[:, :lags]
     variance = moments[:, :1]
     correlation = np.divide(moments, variance, out=np.zeros_like(moments), where=variance > 0)
-    return (
-        np.broadcast_to(np.sqrt(variance), samples.shape),
-        np.broadcast_to(correlation, (columns, lags)),
-    )
+    deviation = np.broadcast_to(np.sqrt(variance), samples.shape)
+    return NoiseEstimate(deviation, np.broadcast_to(correlation, (columns, lags)), deviation)
+
+
+def _posterior(task: Task, samples: Floats, noise: NoiseEstimate, bins: int) -> Posterior:
+    shared = [] if task.noise else list(shared_components(samples, noise, task.threads))
+    taken = {column for components in shared for column in components.columns}
+    alone = [column for column in range(len(samples)) if column not in taken]
+    posterior = shrink_columns(samples, noise, alone, bins, task.threads)
+    for columns, loadings, rotated, its_noise in shared:
+        each = shrink_columns(rotated, its_noise, list(range(len(rotated))), bins, task.threads)
+        posterior.change[columns] = loadings @ each.change
+        posterior.variance[columns] = loadings**2 @ each.variance
+        shares = (loadings / np.abs(loadings).max(axis=1, keepdims=True)) ** 2
+        posterior.gain[columns] = shares @ each.gain / shares.sum(axis=1, keepdims=True)
+    return posterior
+
+
+def _notes(noise: NoiseEstimate) -> list[str]:
+    columns, count = noise.deviation.shape
+    if count < FEWEST_VALUES:
+        return [f"{count} rows are too few to estimate the noise from; give --noise-var"]
+    if unchanged := np.count_nonzero(~noise.deviation.any(axis=1)):
+        return [
+            f"no noise shows in {unchanged} of {columns} column(s), so they are unchanged; "
+            "--noise-var or --noise-region states a noise"
+        ]
+    return []
 
 
 def _applied(
@@ -94,9 +132,7 @@ def _applied(
 ) -> AppliedGains:
     """The error lies where the noise passed, and the prior's energy is ŝ's plus the error's."""
     passed = gain * noise
-    total = mean_square(passed, length)
-    error = (
-        passed * np.divide(error_power, total, out=np.ones_like(total), where=total > 0)[:, None]
-    )
+    total = mean_square(passed, length)[:, None]
+    error = passed * np.divide(error_power, total, out=np.ones_like(total), where=total > 0)
     energies, _ = mean_energies(Stream.of_array(clean, 1), length, centre)
     return AppliedGains(length, energies + error, noise, gain, error)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesden.arrays import Complexes, Floats
 from bayesden.dsp.bins import bin_energies, bin_weights
 from bayesden.dsp.frames import Frames
-from bayesden.estimators.series.bases import Shrunk, count_outstanding, resampled
+from bayesden.estimators.series.bases import Shrunk, count_significant, resampled
 from bayesden.estimators.series.noise import SeriesNoise
 from bayesden.gaussian.shrinkage import wiener_gain
 
@@ -16,7 +16,7 @@ from bayesden.gaussian.shrinkage import wiener_gain
 # how many times the noise they must then exceed. The first suits a few strong coefficients, the
 # second a diffuse spectrum.
 _SMOOTHINGS = (((1, 1), (), 4.0), ((1, 2, 1, 2), (1, 1, 1, 1), 1.6))
-# For `count_outstanding`, of complex coefficients.
+# For `count_significant`, of complex coefficients.
 _COMPLEX_RANGE = (3, 6, 3.0473)
 
 
@@ -29,8 +29,8 @@ class FrameBasis:
         self._level, self._colour = noise.level, noise.colour(length, tapered=True)
 
     @property
-    def guesses(self) -> list[Callable[[], Floats]]:
-        return [partial(self._guess, *smoothing) for smoothing in _SMOOTHINGS]
+    def pilots(self) -> list[Callable[[], Floats]]:
+        return [partial(self._pilot, *smoothing) for smoothing in _SMOOTHINGS]
 
     @cached_property
     def _spectra(self) -> Complexes:
@@ -46,11 +46,11 @@ class FrameBasis:
     def _ratios(self) -> Floats:
         return bin_energies(self._spectra) / self._noise
 
-    def outstanding(self) -> Floats:
+    def significant(self) -> Floats:
         """(series,): about how many of the data's coefficients stand out from the noise."""
-        return count_outstanding(self._ratios[0].reshape(self._shape[1], -1), *_COMPLEX_RANGE)
+        return count_significant(self._ratios[0].reshape(self._shape[1], -1), *_COMPLEX_RANGE)
 
-    def _guess(self, frames: tuple[int, ...], bins: tuple[int, ...], threshold: float) -> Floats:
+    def _pilot(self, frames: tuple[int, ...], bins: tuple[int, ...], threshold: float) -> Floats:
         sums = _neighbourhood_sums(self._ratios, frames, bins)
         threshold *= 2 ** len(frames + bins)
         sums -= threshold

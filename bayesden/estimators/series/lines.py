@@ -30,7 +30,7 @@ class LineBasis:
         self._level, self._colour = noise.level, noise.colour(self._length, tapered=False)
 
     @property
-    def guesses(self) -> list[Callable[[], Floats]]:
+    def pilots(self) -> list[Callable[[], Floats]]:
         return [lambda: self._fit[0]]
 
     def shrink(self, pilot: Floats, bins: int) -> Shrunk:

@@ -1,4 +1,4 @@
-"""Weights for rival estimates, from Stein's unbiased estimate of their risk.
+"""Weights for candidate estimates, from Stein's unbiased estimate of their risk.
 
 For x = s + w, E‖ŝ − s‖² = E‖ŝ − x‖² + 2·E[wᵀŝ] + a constant. The middle term is measured: a little
 more noise b goes into a copy of the data, and bᵀ(change in ŝ) shows how much of it comes out.
@@ -22,21 +22,21 @@ _SHARED_SAMPLES = 100
 # The solver stops at this barrier, in units of the noise variance. It leaves no weight quite 0.
 _LAST_BARRIER = 0.01
 _SOLVER_STEPS = 10
-# When few rivals are wanted, another must lower the risk by this many noise variances.
-_WORTH_A_RIVAL = 20
+# When few candidates are wanted, another must lower the risk by this many noise variances.
+_WORTH_ANOTHER = 20
 
 
 @dataclass(frozen=True)
 class Risk:
     """A mix with weights w has the risk wᵀGw + 2rᵀw, plus a constant, in each series and band."""
 
-    # (series, bands, rivals, rivals) and (series, bands, rivals).
+    # (series, bands, candidates, candidates) and (series, bands, candidates).
     gram: Floats
     leak: Floats
 
     @classmethod
     def overall(cls, changes: Floats, probes: Floats) -> "Risk":
-        """One band. `changes` is ŝ − x, as (rivals, copies, series, samples)."""
+        """One band. `changes` is ŝ − x, as (candidates, copies, series, samples)."""
         gram, leak = _risk_terms(changes, probes)
         return cls(gram[:, None], leak[:, None])
 
@@ -55,21 +55,21 @@ class Risk:
         return cls(*(term + share * term.sum(axis=1, keepdims=True) for term in (gram, leak)))
 
     def best(self) -> Floats:
-        """(series, bands, rivals) weights that are not negative and sum to one."""
+        """(series, bands, candidates) weights that are not negative and sum to one."""
         return _simplex_minimum(self.gram, self.leak)
 
     def best_few(self, most: int) -> tuple[list[int], Floats]:
-        """The rivals that together do best for one series, picked one by one, and their weights."""
+        """The candidates that together do best for one series, picked in turn, with weights."""
         chosen: list[int] = []
         least, weights = np.inf, self.leak[..., :0]
         while len(chosen) < most:
-            teams = np.array([[*chosen, new] for new in range(self.leak.shape[2])])
-            gram = self.gram[0][:, teams[:, :, None], teams[:, None]]
-            leak = self.leak[0][:, teams]
+            sets = np.array([[*chosen, new] for new in range(self.leak.shape[2])])
+            gram = self.gram[0][:, sets[:, :, None], sets[:, None]]
+            leak = self.leak[0][:, sets]
             tried = _simplex_minimum(gram, leak)
             risks = (tried * ((gram @ tried[..., None])[..., 0] + 2 * leak)).sum(axis=(0, 2))
             new = int(risks.argmin())
-            if risks[new] > least - _WORTH_A_RIVAL:
+            if risks[new] > least - _WORTH_ANOTHER:
                 break
             chosen, least, weights = [*chosen, new], risks[new], tried[None, :, new]
         return chosen, weights
@@ -80,13 +80,13 @@ def spectra_of(rows: Floats) -> Complexes:
 
 
 def mix_spectra(spectra: Complexes, weights: Floats, count: int) -> Floats:
-    """(series, samples), from (rivals, series, bins) and a `Risk.by_band`'s weights."""
+    """(series, samples), from (candidates, series, bins) and a `Risk.by_band`'s weights."""
     by_bin = weights_at(weights.astype(spectra.real.dtype), spectra.shape[2])
     return np.fft.irfft((spectra * by_bin).sum(axis=0), norm="ortho")[:, :count]
 
 
 def weights_at(weights: Floats, bins: int) -> Floats:
-    """(rivals, series, bins), from 0 to Nyquist."""
+    """(candidates, series, bins), from 0 to Nyquist."""
     return weights.transpose(2, 0, 1) @ _bands(bins)
 
 
@@ -101,7 +101,7 @@ def _bands(bins: int) -> Floats:
 def _risk_terms(
     changes: Floats, probes: Floats, emphasis: Floats | None = None
 ) -> tuple[Floats, Floats]:
-    # Rivals differ far less than they change the data, so the sums need double precision.
+    # Candidates differ far less than they change the data, so the sums need double precision.
     own = changes[:, 0].transpose(1, 0, 2).astype(float)
     responses = (changes[:, 1:] - changes[:, :1]).transpose(1, 2, 0, 3)
     if emphasis is not None:

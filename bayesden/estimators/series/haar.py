@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.estimators.series.bases import Shrunk, count_outstanding, sparse_gain
+from bayesden.estimators.series.bases import Shrunk, count_significant, sparse_gain
 from bayesden.estimators.series.noise import SeriesNoise
 from bayesden.gaussian.shrinkage import wiener_gain
 
 # A lone coefficient counts from this many times the noise.
 _STEP_THRESHOLD = 11.0
-# For `count_outstanding`, of real coefficients, which scatter more than complex ones.
+# For `count_significant`, of real coefficients, which scatter more than complex ones.
 _REAL_RANGE = (6, 12, 6.0246)
 # Steps are looked for between means of up to 2^this samples.
 _MOST_STEP_LEVELS = 10
@@ -20,7 +20,7 @@ _MOST_STEP_LEVELS = 10
 _SLOPE_PARTS = 32
 
 
-class StepBasis:
+class HaarBasis:
     """Two-point DFTs of ever longer sums, at every shift: Haar's basis, which suits steps."""
 
     def __init__(self, copies: Floats, noise: SeriesNoise) -> None:
@@ -36,22 +36,22 @@ class StepBasis:
         self._level = self._mirrored(noise.level[None])[0]
 
     @property
-    def guesses(self) -> list[Callable[[], Floats]]:
-        return [self._guess]
+    def pilots(self) -> list[Callable[[], Floats]]:
+        return [self._pilot]
 
     @cached_property
     def _coefficients(self) -> tuple[Floats, list[Floats]]:
         return self._analyse(self._copies)
 
-    def outstanding(self) -> Floats:
+    def significant(self) -> Floats:
         ratios = []
         for level, detail in enumerate(self._coefficients[1]):
             start = self._margin - (1 << level)
             own = slice(start, start + self._count, 1 << level)
             ratios.append(detail[0, :, own] ** 2 / self._noise_in(level, own))
-        return count_outstanding(np.hstack(ratios), *_REAL_RANGE)
+        return count_significant(np.hstack(ratios), *_REAL_RANGE)
 
-    def _guess(self) -> Floats:
+    def _pilot(self) -> Floats:
         gains = [
             sparse_gain(detail * detail, _STEP_THRESHOLD * self._noise_in(level))
             for level, detail in enumerate(self._coefficients[1])
