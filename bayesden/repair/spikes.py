@@ -1,13 +1,113 @@
-"""Outliers in a series."""
+"""Outliers in a series: one or two readings that their neighbours give no sign of.
+
+A suspect is made unknown and predicted from both sides by an autoregression. It is a spike if it
+lies far from that prediction while its neighbours lie near theirs. Heartbeats, steps and peaks are
+hard to predict over several readings, so they stay.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bayesden.arrays import Block, Mask
+from bayesden.arrays import Block, Floats, Mask
+from bayesden.dsp.gaps import bridge_gaps
+from bayesden.dsp.parallel import ordered_map
+from bayesden.dsp.quantiles import quantile
+from bayesden.gaussian.autoregression import prediction_filter
+from bayesden.noise.series.differences import NORMAL_MEDIAN
+from bayesden.noise.series.repeats import held_readings
+
+_FEWEST_READINGS = 8
+_ORDER, _READINGS_PER_POLE = 16, 10
+# Normal noise strays this many standard deviations once in 16,000 readings.
+_THRESHOLD = 4.0
+# The local standard deviation is that of this many readings on either side.
+_REACH = 10
+# A spike is this many times as far out as the readings beside it are beyond what noise explains,
+# which is this many standard deviations. So many readings on either side count.
+_ISOLATION, _NOISE_BESIDE, _BESIDE = 10.0, 2.0, 3
+# It lies at least this share of its size from both adjacent readings.
+_LEAST_JUMP = 0.25
+# What lies this many times the signal's whole range from its prediction need not be isolated.
+_FAR_OUT = 2.0
+# The least standard deviation, over the signal's, for a column that has no noise.
+_FAINTEST = 0.003
+# Large spikes hide small ones, which the next round finds.
+_ROUNDS = 3
+# A long column goes in stretches, each with a model of its own.
+_STRETCH = 1 << 15
+# A signal is quantised if its smallest step comes this often.
+_FEWEST_FLICKERS = 8
 
 
 def find_spikes(samples: Block, threads: int) -> Mask:
-    """Samples far from the median of their neighbours. Gaps are NaN, and are no spikes."""
-    around = sliding_window_view(np.pad(samples, ((0, 0), (2, 2)), "reflect"), 5, axis=1)
-    distance = np.abs(samples - np.median(around, axis=2))
-    return distance > 8 * np.nanmean(distance, axis=1, keepdims=True)
+    """For (columns, samples). Gaps are NaN, and are no spikes."""
+    return np.stack(list(ordered_map(_in_column, samples, threads)))
+
+
+def _in_column(column: Floats) -> Mask:
+    sources = held_readings(column)
+    first = sources == np.arange(len(column)) if len(sources) else True
+    rows = np.flatnonzero(~np.isnan(column) & first)
+    spikes = np.zeros(len(column), bool)
+    if len(rows) >= _FEWEST_READINGS:
+        for part in np.array_split(rows, -(-len(rows) // _STRETCH)):
+            spikes[part] = _among_readings(column[part].astype(float))
+    return spikes[sources] if len(sources) else spikes
+
+
+def _among_readings(values: Floats) -> Mask:
+    steps = np.abs(np.diff(values))
+    # A running median is not misled by spikes of any size, so it names the first suspects.
+    smooth = np.sort(_around(values, 2))[:, 2]
+    least = max(_flicker(steps), _FAINTEST * smooth.std())
+    suspects = np.abs(values - smooth) > _THRESHOLD * max(_deviation(steps) / np.sqrt(2), least)
+    cleared = np.zeros(len(values), bool)
+    for turn in range(_ROUNDS):
+        mended = bridge_gaps(np.where(suspects, np.nan, values)[None])[0]
+        errors = np.abs(_interpolation_errors(mended))
+        typical = max(_deviation(errors), least)
+        places = np.flatnonzero(suspects)
+        nearby = _around(errors, _REACH)[places]
+        # One other suspect close by may be a spike as well. A third makes an event.
+        distances = np.where(suspects, np.abs(values - mended), errors)
+        others = np.sort(_around(distances * suspects, _BESIDE)[places])[:, -3]
+        beside = np.maximum(_around(errors, _BESIDE)[places].max(axis=1), others)
+        local = np.maximum(quantile(nearby, 0.5) / NORMAL_MEDIAN, typical)
+        limit = np.maximum(_THRESHOLD * local, _ISOLATION * (beside - _NOISE_BESIDE * local))
+        spikes = suspects.copy()
+        # The reading at the edge of a step is as far out, but close to one of its neighbours.
+        jumps = np.abs(values[places, None] - _around(mended, 1)[places][:, ::2]).min(axis=1)
+        limit = limit.clip(max=np.maximum(_FAR_OUT * np.ptp(smooth), _THRESHOLD * local))
+        spikes[places] = (distances[places] > limit) & (jumps > _LEAST_JUMP * distances[places])
+        if turn:
+            # In a burst the first suspects crowd each other, so they may be tried again.
+            cleared |= suspects & ~spikes
+        peaks = np.flatnonzero((errors > _THRESHOLD * typical) & ~cleared)
+        suspects = spikes.copy()
+        suspects[peaks] |= errors[peaks] == _around(errors, _BESIDE)[peaks].max(axis=1)
+    return spikes
+
+
+def _flicker(steps: Floats) -> float:
+    """Half the step of a quantised signal, which may rest too often to show any other noise."""
+    quantum = steps.min(where=steps > 0, initial=np.inf)
+    flickers = np.count_nonzero((steps > 0) & (steps < 1.5 * quantum))
+    return float(quantum) / 2 if flickers >= _FEWEST_FLICKERS else 0.0
+
+
+def _deviation(sizes: Floats) -> float:
+    return float(quantile(sizes, 0.5)) / NORMAL_MEDIAN
+
+
+def _interpolation_errors(values: Floats) -> Floats:
+    """How far each value lies from its posterior mean given all the others."""
+    centred = (values - values.mean()) / (np.ptp(values) or 1)
+    poles = prediction_filter(centred, min(_ORDER, 1 + len(values) // _READINGS_PER_POLE))
+    mirrored = np.pad(centred, len(poles) - 1, "reflect")
+    kernel = np.convolve(poles, poles[::-1]) / (poles @ poles)
+    return np.convolve(mirrored, kernel, "valid") * np.ptp(values)
+
+
+def _around(values: Floats, reach: int) -> Floats:
+    """(values, 2·reach + 1): each one's neighbourhood."""
+    return sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
