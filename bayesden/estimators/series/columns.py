@@ -38,9 +38,9 @@ def shrink_series(task: Task) -> Shrinking:
     def mean(values: Floats) -> Floats:
         return values.sum(axis=1, where=present, keepdims=True) / counts
 
-    noise_variance = noise.deviation**2
-    colour = SeriesNoise(noise_variance, noise.correlation).colour(length, tapered=True)
-    energies = np.broadcast_to(mean(noise_variance) * colour, gain.shape)
+    power = mean(noise.deviation**2)
+    colour = SeriesNoise(power, noise.correlation).colour(length, tapered=True)
+    energies = np.broadcast_to(power * colour, gain.shape)
     # The mean is kept. What has no noise gives nothing towards that.
     change -= noise.deviation * (mean(change) / mean(noise.deviation).clip(np.finfo(float).tiny))
     centre = mean(samples)
@@ -54,7 +54,7 @@ def shrink_series(task: Task) -> Shrinking:
         # A blend with the input cuts no bin below the floor, in any of the bases.
         change *= 1 - task.floor
         gain += task.floor * (1 - gain)
-        variance += task.floor**2 * (noise_variance - variance)
+        variance += task.floor**2 * (noise.deviation**2 - variance)
 
     clean = _with_held_rows(np.add(samples, change, out=change), held)
     known = ~np.isnan(clean)
@@ -62,10 +62,12 @@ def shrink_series(task: Task) -> Shrinking:
     np.clip(clean, *limits, out=clean)
     yield clean.astype(given.dtype, copy=False)
 
-    gains = _applied(np.nan_to_num(clean), centre[:, 0], length, energies, gain, mean(variance))
+    # Only a column with no value at all is still NaN.
+    whole = np.nan_to_num(clean) if np.isnan(clean[:, 0]).any() else clean
+    gains = _applied(whole, centre[:, 0], length, energies, gain, mean(variance))
     deviation = None
     if task.uncertainty:
-        doubt = np.maximum(noise.upper**2 - _TOLERATED_EXCESS * noise_variance, 0)
+        doubt = np.maximum(noise.upper**2 - _TOLERATED_EXCESS * noise.deviation**2, 0)
         deviation = _with_held_rows(np.sqrt(variance + doubt), held)
         for column in np.flatnonzero(~known.all(axis=1)):
             in_gaps = deviation_in_gaps(clean[column], deviation[column], known[column])
