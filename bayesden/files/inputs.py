@@ -25,7 +25,7 @@ ENDLESS = 1 << 60
 
 # Enough for a signature, and so little that a live pipe does not wait for it.
 _HEAD_BYTES = 16
-_TEXT_SAMPLE_BYTES = 4096
+_TEXT_SAMPLE_BYTES = _SEARCH_BYTES = 4096
 # The most that Linux grants any user. A large pipe lets both of its ends work in long runs.
 _PIPE_BYTES = 1 << 20
 # After Ctrl-C, a recorder has this long to send the last of its samples.
@@ -64,8 +64,6 @@ class Input:
             widen_pipe(file)
         self.is_pipe = self.size is None
         self.head = self.read(0, _HEAD_BYTES)
-        if not self.head:
-            raise BayesdenError("is empty", file=name)
 
     @property
     def has_audio_signature(self) -> bool:
@@ -106,6 +104,13 @@ class Input:
             yield data
             start += len(data)
             self.release(start)
+
+    def find_all(self, pattern: re.Pattern[bytes], start: int, end: int) -> Iterator[int]:
+        """Where matches of a few bytes begin. It reads little, since a search mostly ends soon."""
+        for offset in range(start, end, _SEARCH_BYTES):
+            data = self.read(offset, min(_SEARCH_BYTES + _HEAD_BYTES, end - offset))
+            places = (match.start() for match in pattern.finditer(data))
+            yield from (offset + place for place in places if place < _SEARCH_BYTES)
 
     def available(self, offset: int) -> int:
         """How many bytes from `offset` on can be read without waiting."""
@@ -187,7 +192,10 @@ def open_input(path: str) -> Iterator[Input]:
             file = cleanup.enter_context(io.FileIO(0 if path == "-" else path, closefd=path != "-"))
         if file.isatty():
             raise UsageError("is a terminal", "name an input file, or pipe one in", name)
-        yield Input(name, file, cleanup)
+        source = Input(name, file, cleanup)
+        if not source.head:
+            raise BayesdenError("is empty", file=name)
+        yield source
 
 
 def read_text_input(path: str, problem: str, remedy: str) -> tuple[bytes, str]:

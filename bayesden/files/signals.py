@@ -39,9 +39,9 @@ class SignalFile(NamedTuple):
 
     @property
     def warnings(self) -> list[str]:
-        """Complete once the signal has been read."""
+        """Complete once the signal has been read. Every pass over a file finds the same faults."""
         found = [warning for part in (self.audio, self.table) if part for warning in part.warnings]
-        return [f"{self.source.name}: {warning}" for warning in found]
+        return [f"{self.source.name}: {warning}" for warning in dict.fromkeys(found)]
 
 
 @contextmanager

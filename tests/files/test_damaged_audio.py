@@ -1,13 +1,13 @@
 """In every format, all the sound is read or the user is told how much was not."""
 
-import io
 import re
 
 import numpy as np
 import pytest
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import ogg
+from bayesden.files.audio import ogg_pages
+from bayesden.files.inputs import open_input
 from tests.files.audio_helpers import decoded, ffmpeg, needs_ffmpeg, piped, read, tones, write
 
 RATE = 48000
@@ -30,13 +30,13 @@ def seconds_in(warning):
     return [float(number) for number in re.findall(r"([\d.]+) s\b", warning)]
 
 
-def pages_of(data):
-    file, reader = io.BytesIO(data), ogg.PageReader()
-    return [reader.take(page) for page in iter(lambda: ogg.read_page(file), None)]
+def pages_of(path):
+    with open_input(str(path)) as source:
+        return list(ogg_pages.read_pages(source))
 
 
 def joined(pages):
-    return b"".join(map(ogg.PageWriter(7).pack, pages))
+    return b"".join(map(ogg_pages.PageWriter(7).pack, pages))
 
 
 @pytest.mark.parametrize("format", [*UNCOMPRESSED, *LOSSY, "flac"])
@@ -83,7 +83,7 @@ def test_joined_lossy_files_are_read_to_the_end(made, format):
 
 @pytest.mark.parametrize("format", LOSSY)
 @pytest.mark.parametrize("filler", ["zeros", "noise", "nothing"])
-def test_damage_in_the_middle_costs_only_itself(made, rng, format, filler):
+def test_damage_in_the_middle_costs_only_itself(made, rng, format, filler, capfd):
     path, data, whole = made(format, seconds=6)
     at, size = len(data) // 2, len(data) // 20
     filling = {"zeros": bytes(size), "noise": rng.bytes(size), "nothing": b""}[filler]
@@ -94,6 +94,17 @@ def test_damage_in_the_middle_costs_only_itself(made, rng, format, filler):
     (warning,) = audio.warnings
     expected, found = seconds_in(warning)
     assert expected - found == pytest.approx((len(whole) - len(samples)) / RATE, abs=0.06)
+    assert capfd.readouterr().err == ""
+
+
+def test_mp3_decoder_gets_no_half_frame_to_complain_of(made, rng, capfd):
+    path, data, whole = made("mp3")
+    for at in range(3000, len(data) - 6000, 1500):
+        path.write_bytes(data[:at] + rng.bytes(1500) + data[at + 1500 :])
+        samples, audio = read(path)
+        assert abs(samples).max() < 1.2 * abs(whole).max()
+        assert len(audio.warnings) == 1
+    assert capfd.readouterr().err == ""
 
 
 @needs_ffmpeg
@@ -146,8 +157,8 @@ OPUS_ODDITIES = {
 
 @pytest.mark.parametrize("oddity", OPUS_ODDITIES)
 def test_odd_opus_gives_the_same_sound(made, oddity):
-    path, data, whole = made("opus")
-    path.write_bytes(joined(OPUS_ODDITIES[oddity](pages_of(data))))
+    path, _, whole = made("opus")
+    path.write_bytes(joined(OPUS_ODDITIES[oddity](pages_of(path))))
     samples, audio = read(path)
     assert np.array_equal(samples, whole)
     assert (audio.stream.rate, audio.warnings) == (RATE, [])
@@ -155,17 +166,17 @@ def test_odd_opus_gives_the_same_sound(made, oddity):
 
 @pytest.mark.parametrize("back", [0, 5000, RATE])
 def test_opus_with_a_short_last_position_is_read_whole(made, back):
-    path, data, whole = made("opus")
-    *pages, last = pages_of(data)
+    path, _, whole = made("opus")
+    *pages, last = pages_of(path)
     path.write_bytes(joined([*pages, last._replace(position=pages[-1].position - back)]))
     assert np.array_equal(read(path)[0][: len(whole)], whole)
 
 
 @needs_ffmpeg
 def test_opus_has_ffmpegs_gain_start_and_end(made):
-    path, data, whole = made("opus")
+    path, _, whole = made("opus")
     path.write_bytes(
-        joined(_with_head(pages_of(data), 16, (-6 * 256).to_bytes(2, "little", signed=True)))
+        joined(_with_head(pages_of(path), 16, (-6 * 256).to_bytes(2, "little", signed=True)))
     )
     samples = read(path)[0]
     assert np.allclose(samples, decoded(path, 2), atol=2e-3)
@@ -181,7 +192,7 @@ def test_different_outputs_have_different_serial_numbers(tmp_path, format):
             np.r_[np.zeros((RATE, 1)), level * tones(RATE, 1)],
             RATE,
         )
-        serials |= {page.serial for page in pages_of(path.read_bytes())}
+        serials |= {page.serial for page in pages_of(path)}
     assert len(serials) == 2
 
 

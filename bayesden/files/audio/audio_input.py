@@ -1,6 +1,5 @@
 """What every reader gives: the samples, and what a writer needs to make a file like them."""
 
-import shlex
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -60,7 +59,7 @@ class AudioInput(NamedTuple):
     description: str
     # None where the samples were compressed with loss.
     encoding: Encoding | None
-    # Some faults come to light only while the samples are read, so the list may grow.
+    # Some faults come to light only while the samples are read, so each pass may add to these.
     warnings: list[str]
     metadata: Metadata
     # WAV's channel mask. 0 says that the channels belong to no speakers, and None says nothing.
@@ -83,36 +82,27 @@ def block_frames(channels: int, dtype: np.dtype[Any]) -> int:
     return _BLOCK_BYTES // (channels * dtype.itemsize)
 
 
-def check_shape(rate: float, channels: int, name: str = "") -> None:
+def check_shape(rate: float, channels: int) -> None:
     if not 1 <= channels <= MAX_CHANNELS:
         problem = f"has {channels:,} channels, but audio may have 1 to {MAX_CHANNELS:,}"
-        raise BayesdenError(problem, file=name)
+        raise BayesdenError(problem)
     if not 1 <= rate <= MAX_RATE:
         problem = f"has a rate of {rate:,.12g} Hz, but audio may have 1 to {MAX_RATE:,}"
-        raise BayesdenError(problem, file=name)
+        raise BayesdenError(problem)
 
 
-def unreadable(name: str, problem: str) -> BayesdenError:
-    source = "FILE" if name == "standard input" else shlex.quote(name)
-    pipe = f"ffmpeg -i {source} -c:a pcm_s24le -f wav - | bayesden denoise -o clean.wav"
-    return BayesdenError(problem, f"let ffmpeg decode it: {pipe}", name)
+def check_metadata(size: int, chunks: int = 0) -> None:
+    if size > MAX_METADATA_BYTES or chunks > MAX_CHUNKS:
+        limit = f"{MAX_METADATA_BYTES >> 20} MiB or {MAX_CHUNKS:,} chunks"
+        raise BayesdenError(f"claims more than {limit} of metadata", "strip it with sox")
 
 
-def too_much_metadata() -> BayesdenError:
-    limit = f"{MAX_METADATA_BYTES >> 20} MiB or {MAX_CHUNKS:,} chunks"
-    return BayesdenError(f"claims more than {limit} of metadata", "strip it with sox")
-
-
-def recovered(declared: int, found: int, rate: float) -> str:
+def recovered(declared: int | None, found: int, rate: float) -> str:
     """The warning for a header that disagrees with the samples that are there."""
+    if declared is None:
+        return f"the file is cut short, and states no length: {found / rate:.3f} s were read"
     cause = "is cut short or damaged" if found < declared else "was not closed properly"
     return (
         f"the file {cause}: it should hold {declared} frames ({declared / rate:.3f} s), "
         f"and {found} ({found / rate:.3f} s) were recovered"
     )
-
-
-def warn_once(warnings: list[str], warning: str) -> None:
-    """Every pass over a file finds the same faults."""
-    if warning not in warnings:
-        warnings.append(warning)

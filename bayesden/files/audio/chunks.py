@@ -5,13 +5,7 @@ import struct
 from typing import Literal, NamedTuple
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio.audio_input import (
-    MAX_CHUNKS,
-    MAX_METADATA_BYTES,
-    Chunk,
-    Metadata,
-    too_much_metadata,
-)
+from bayesden.files.audio.audio_input import MAX_METADATA_BYTES, Chunk, Metadata, check_metadata
 from bayesden.files.inputs import Input
 
 UNKNOWN_SIZE = 0xFFFFFFFF
@@ -157,19 +151,20 @@ class ChunkReader:
             if name == self.framing.samples_id or name in FRAMINGS or not _CHUNK_ID.match(name):
                 return chunks, offset
             end = offset + self.framing.header_bytes + size
-            if end - start > MAX_METADATA_BYTES or len(chunks) == MAX_CHUNKS:
-                if end <= (self._source.size or self._end) and not self._is_open_ended(start):
-                    raise too_much_metadata()
+            if end - start > MAX_METADATA_BYTES and not self._is_plausible(start, end):
                 return chunks, offset
+            check_metadata(end - start, len(chunks) + 1)
             body = self._source.read(end - size, size)
             if len(body) < size:
                 return chunks, offset
             chunks.append(Chunk(name, body))
             offset = self._aligned(end, size)
 
-    def _is_open_ended(self, start: int) -> bool:
-        """Past the header of such a file, what looks like a huge chunk is only loud samples."""
-        return start > self.framing.first_chunk and (self.size_is_placeholder or start >= self._end)
+    def _is_plausible(self, start: int, end: int) -> bool:
+        """In a file of unknown length, what looks like a huge chunk is only loud samples."""
+        is_header = start == self.framing.first_chunk
+        is_declared = is_header or (start < self._end and not self.size_is_placeholder)
+        return is_declared and end <= (self._source.size or self._end)
 
     def _aligned(self, end: int, size: int) -> int:
         """Some programs forget the padding."""

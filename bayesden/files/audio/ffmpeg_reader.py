@@ -11,7 +11,7 @@ from typing import cast
 from bayesden.arrays import Block
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio import comments, id3
-from bayesden.files.audio.audio_input import AudioInput, Chunk, Metadata, warn_once
+from bayesden.files.audio.audio_input import AudioInput, Chunk, Metadata
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.audio.ffmpeg import (
     LOSSLESS_CODECS,
@@ -60,11 +60,10 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
 
     def start() -> tuple[Process, AudioInput]:
         running = Process(command, cleanup, stdout=subprocess.PIPE)
-        try:
-            pipe = Input(name, cast(io.FileIO, running.process.stdout), cleanup)
-        except BayesdenError:
+        pipe = Input(name, cast(io.FileIO, running.process.stdout), cleanup)
+        if not pipe.head:
             running.wait("ffmpeg cannot decode it")
-            raise
+            raise BayesdenError("holds no samples")
         return running, PcmReader(pipe, live=True).audio(carrier)
 
     def blocks() -> Iterator[Block]:
@@ -77,7 +76,7 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
             stated = stream.get("duration") or track.probe["format"].get("duration")
             whole = f" of the {float(stated):.3f} s that it states" if stated else ""
             read = f"{frames / decoded.stream.rate:.3f} s were read{whole}"
-            warn_once(warnings, f"the file is cut short or damaged ({complaint}): {read}")
+            warnings.append(f"the file is cut short or damaged ({complaint}): {read}")
 
     unread = [start()]
     first, demuxer = unread[0][1], track.demuxer

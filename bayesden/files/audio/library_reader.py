@@ -1,32 +1,26 @@
 """Reading FLAC, Ogg, MP3 and compressed WAV. libsndfile decodes, and its lengths are checked."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import soundfile
 
 from bayesden.arrays import Block
 from bayesden.dsp.stream import Stream
-from bayesden.files.audio import flac, id3, mp3, ogg
-from bayesden.files.audio.audio_input import (
-    AudioInput,
-    Metadata,
-    Unusual,
-    block_frames,
-    check_shape,
-    recovered,
-    unreadable,
-    warn_once,
-)
+from bayesden.errors import BayesdenError
+from bayesden.files.audio import audio_input, flac, id3, mp3, ogg, ogg_pages
+from bayesden.files.audio.audio_input import AudioInput, Metadata, Unusual, block_frames, recovered
 from bayesden.files.audio.encoding import ENCODINGS
-from bayesden.files.audio.libsndfile import Callbacks, Compressed, Link, Sequential, carrier
+from bayesden.files.audio.libsndfile import Compressed, Link, Sequential, VirtualFile, carrier
 from bayesden.files.audio.pcm_reader import PcmReader
+from bayesden.files.audio.speakers import OGG_PLACES
 from bayesden.files.audio.wav import holds_mp3
-from bayesden.files.audio.windows import Window
 from bayesden.files.inputs import ENDLESS, Input
 
 _LOSSLESS = {
@@ -49,38 +43,35 @@ def read_compressed(source: Input, container: PcmReader | None, cleanup: ExitSta
     found = _in_container(source, container) if container else _scanned(source)
     thread = ThreadPoolExecutor(1)
     cleanup.callback(lambda: thread.shutdown(wait=source.size is not None))
-    first = thread.submit(_Decoder, found, found.links[0]).result()
-    sound, unread = first.sound, [first]
-    frames = found.frames
-    if sound.format == "FLAC" and source.size is not None:
-        frames = thread.submit(lambda: _Decoder(found, found.links[0]).sure_length()).result()
-    elif sound.format not in ("FLAC", "OGG", "MP3"):
-        frames = sound.frames
+    sound, _ = thread.submit(_opened, found.source, found.links[0]).result()
+    audio_input.check_shape(sound.samplerate, sound.channels)
+    frames = thread.submit(_sure_length, found, sound).result()
     if container:
-        decoded = found.frames or sound.frames
-        container.check_length((container.end - container.start) / decoded if decoded else 1)
+        container.check_length((container.end - container.start) / frames if frames else 1)
+    encoding = ENCODINGS.get(_LOSSLESS.get(sound.subtype, ""))
 
     def blocks() -> Iterator[Block]:
-        for link in found.links:
-            decoder = unread.pop() if unread else thread.submit(_Decoder, found, link).result()
-            if (decoder.sound.samplerate, decoder.sound.channels) != shape:
-                raise unreadable(source.name, "changes its rate or channels part of the way")
-            # Each block is decoded while the caller works on the last.
-            pending = thread.submit(decoder.read)
-            while (block := pending.result()) is not None:
-                pending = thread.submit(decoder.read)
-                if block.size:
-                    yield block
+        """Each is decoded while the caller works on the last."""
+        decoded = chain.from_iterable(_decoded(found, link, audio) for link in found.links)
+        pending = thread.submit(next, decoded, None)
+        while (block := pending.result()) is not None:
+            pending = thread.submit(next, decoded, None)
+            yield block
 
-    shape = (sound.samplerate, sound.channels)
-    stream = Stream(*shape, frames, first.carrier.dtype, blocks, source.size is not None)
-    format = _FORMATS.get(sound.subtype) or _FORMATS.get(sound.format, "wav")
-    format = container.format if container else format
-    coding = first.encoding or _SHORT_NAMES.get(sound.subtype, sound.subtype_info)
-    speakers = container.shape.speakers if container else found.speakers
-    warnings = container.warnings if container else found.warnings
-    rest = (first.encoding, warnings, found.metadata, speakers, found.bitrate)
-    return AudioInput(stream, format, f"{sound.format}, {coding}", *rest)
+    dtype, on_disk = carrier(encoding)[0].dtype, source.size is not None
+    audio = AudioInput(
+        Stream(sound.samplerate, sound.channels, frames, dtype, blocks, on_disk),
+        container.format
+        if container
+        else _FORMATS.get(sound.subtype) or _FORMATS.get(sound.format, "wav"),
+        f"{sound.format}, {encoding or _SHORT_NAMES.get(sound.subtype, sound.subtype_info)}",
+        encoding,
+        container.warnings if container else found.warnings,
+        found.metadata,
+        container.shape.speakers if container else found.speakers,
+        found.bitrate,
+    )
+    return audio
 
 
 def _scanned(source: Input) -> Compressed:
@@ -91,7 +82,7 @@ def _scanned(source: Input) -> Compressed:
     end = source.size or ENDLESS
     if signature == flac.FLAC_SIGNATURE:
         return flac.scan_flac(source, start)
-    if signature == ogg.OGG_SIGNATURE:
+    if signature == ogg_pages.OGG_SIGNATURE:
         return ogg.scan_ogg(source, start)
     if mp3.starts_mp3(source, start):
         return mp3.scan_mp3(source, start, end, mp3.read_id3_tags(source))
@@ -113,82 +104,80 @@ def _in_container(source: Input, container: PcmReader) -> Compressed:
     return Compressed(source, [Link(0, source.size or 0)], metadata, container.warnings)
 
 
-class _Decoder:
-    def __init__(self, found: Compressed, link: Link) -> None:
-        self._found, self._link, self._source = found, link, found.source
-        self._window = Window(found.source, link.start, link.end)
-        self._file = Callbacks(self._window)
-        try:
-            self.sound = Sequential(self._file, "r")
-        except soundfile.LibsndfileError as error:
-            raise Unusual("is in no format that can be read") from error
-        finally:
-            self._file.check()
-        check_shape(self.sound.samplerate, self.sound.channels)
-        self.encoding = ENCODINGS.get(_LOSSLESS.get(self.sound.subtype, ""))
-        self.carrier, self._dtype = carrier(self.encoding)
-        self._stop = self.sound.frames if link.frames is None else link.skip + link.frames
-        self._done, self._ended = 0, False
+def _opened(source: Input, link: Link) -> tuple[Sequential, VirtualFile]:
+    size = link.end - link.start
 
-    def sure_length(self) -> int | None:
-        """FLAC's header stays as it was when the file is cut."""
-        try:
-            self.sound.seek(self._stop - 1)
-        except soundfile.LibsndfileError:
-            return None
-        return self._stop if self._stop < ENDLESS else None
+    def read(position: int, buffer: Any) -> int:
+        data = source.read(link.start + position, max(0, min(len(buffer), size - position)))
+        data = data.ljust(len(buffer), b"\0") if link.padding else data
+        buffer[: len(data)] = data
+        return len(data)
 
-    def read(self) -> Block | None:
-        channels, done = self.sound.channels, self._done
-        most = block_frames(channels, self.carrier.dtype) if self._source.size else _PIPE_FRAMES
+    file = VirtualFile(read, size + link.padding)
+    with file, suppress(soundfile.LibsndfileError):
+        return Sequential(file, "r"), file
+    raise Unusual("is in no format that can be read")
+
+
+def _sure_length(found: Compressed, sound: Sequential) -> int | None:
+    if found.links[0].frames:
+        return sum(link.frames or 0 for link in found.links)
+    if sound.format not in ("FLAC", "OGG", "MP3"):
+        return sound.frames
+    if sound.format == "FLAC" and found.source.size and sound.frames < ENDLESS:
+        with suppress(soundfile.LibsndfileError):  # Its header stays as it was when it is cut.
+            return sound.seek(sound.frames - 1) + 1
+    return None
+
+
+def _decoded(found: Compressed, link: Link, audio: AudioInput) -> Iterator[Block]:
+    source, (_, rate, channels, speakers) = found.source, audio.shape
+    sound, file = _opened(source, link)
+    if (sound.samplerate, sound.channels) != (rate, channels):
+        raise _unreadable(source, "changes its rate or channels part of the way")
+    encoding, dtype = carrier(audio.encoding)
+    places = OGG_PLACES.get(channels) if sound.format == "OGG" and speakers else None
+    step = block_frames(channels, encoding.dtype) if source.size else _PIPE_FRAMES
+    done, stop = 0, sound.frames if link.frames is None else link.skip + link.frames
+    is_cut = False
+    while done < stop and not is_cut:
         # Asked for more than there is, the FLAC decoder stumbles over a tag after the audio.
-        frames = np.empty(
-            (0 if self._ended else min(most, self._stop - done), channels), self._dtype
-        )
+        frames = np.empty((min(step, stop - done), channels), dtype)
         try:
-            count = len(self.sound.read(out=frames)) if frames.size else 0
+            with file:
+                count = len(sound.read(out=frames))
         except soundfile.LibsndfileError as error:
-            count, self._ended = self._after_failure(error) - done, True
-        finally:
-            self._file.check()
-        self._source.release(self._offset - _READ_AHEAD)
-        self._done += count
+            count, is_cut = sound.tell() - done, True
+            offset = link.start + file.tell()
+            if done + count >= stop or (offset < link.end and source.read(offset, 1)):
+                whole = f" of {stop / rate:.1f} s" if stop < ENDLESS else ""
+                problem = f"is damaged soon after {(done + count) / rate:.1f} s{whole}"
+                raise _unreadable(source, problem) from error
         if not count:
-            self._check_end()
-            return None
-        wanted = frames[max(0, self._link.skip - done) : count]
-        block = self.carrier.decode(wanted.ravel().view("u1").data, channels)
-        return block[self._found.places] if self._found.places else block
+            break
+        source.release(link.start + file.tell() - _READ_AHEAD)
+        if len(wanted := frames[max(0, link.skip - done) : count]):
+            block = encoding.decode(wanted.ravel().view("u1").data, channels)
+            yield block[places] if places else block
+        done += count
+    if is_cut or done < stop < ENDLESS:
+        audio.warnings.append(recovered(stop if stop < ENDLESS else None, done, rate))
+    if sound.format == "FLAC":
+        _check_flac_ends(source, link.start, link.start + file.tell())
 
-    @property
-    def _offset(self) -> int:
-        return self._link.start + self._window.position
 
-    def _after_failure(self, error: Exception) -> int:
-        """How far it got, if the cause is only that the file ends inside a frame."""
-        position, rate = self.sound.tell(), self.sound.samplerate
-        has_more = self._offset < self._link.end and self._source.read(self._offset, 1)
-        if has_more or position >= self._stop:
-            whole = f" of {self._stop / rate:.1f} s" if self._stop < ENDLESS else ""
-            problem = f"is damaged soon after {position / rate:.1f} s{whole}"
-            raise unreadable(self._source.name, problem) from error
-        if self._stop >= ENDLESS:
-            cut = f"the file is cut short, and states no length: {position / rate:.3f} s were read"
-            warn_once(self._found.warnings, cut)
-        return position
+def _check_flac_ends(source: Input, start: int, offset: int) -> None:
+    """Its decoder stops at the declared length, whatever follows. It has read up to `offset`."""
+    rest = source.read(offset, _READ_AHEAD)
+    closing = source.read(max(0, source.size - _TRIFLE), _TRIFLE) if source.size else b""
+    is_tag = rest.startswith(b"ID3") or re.search(rb"APETAGEX|LYRICS200", closing)
+    goes_on = len(rest) - rest.count(0) > _TRIFLE and not is_tag
+    around = source.read(max(start + 1, offset - _READ_AHEAD), 2 * _READ_AHEAD)
+    if goes_on or _SECOND_FLAC.search(around):
+        raise _unreadable(source, f"goes on past its declared end, near byte {offset}")
 
-    def _check_end(self) -> None:
-        source, offset = self._source, self._offset
-        if self._done < self._stop < ENDLESS:
-            short = recovered(self._stop, self._done, self.sound.samplerate)
-            warn_once(self._found.warnings, short)
-        if self.sound.format != "FLAC":
-            return
-        # Its decoder stops at the declared length, whatever follows.
-        start = max(self._link.start + 1, offset - _READ_AHEAD)
-        rest = source.read(offset, _READ_AHEAD)
-        closing = source.read(max(0, source.size - _TRIFLE), _TRIFLE) if source.size else b""
-        is_tag = rest.startswith(b"ID3") or re.search(rb"APETAGEX|LYRICS200", closing)
-        goes_on = len(rest) - rest.count(0) > _TRIFLE and not is_tag
-        if goes_on or _SECOND_FLAC.search(source.read(start, 2 * _READ_AHEAD)):
-            raise unreadable(source.name, f"goes on past its declared end, near byte {offset}")
+
+def _unreadable(source: Input, problem: str) -> BayesdenError:
+    name = "FILE" if source.name == "standard input" else shlex.quote(source.name)
+    pipe = f"ffmpeg -i {name} -c:a pcm_s24le -f wav - | bayesden denoise -o clean.wav"
+    return BayesdenError(problem, f"let ffmpeg decode it: {pipe}", source.name)

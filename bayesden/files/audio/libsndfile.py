@@ -4,6 +4,7 @@ Its calls run on a thread of their own. On the main thread, Ctrl-C would be rais
 callback, swallowed, and taken for the end of the file. The codec also gets a core that way.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ import soundfile
 
 from bayesden.files.audio.audio_input import Metadata
 from bayesden.files.audio.encoding import Encoding
-from bayesden.files.audio.windows import Seekable
 from bayesden.files.inputs import Input
 
 
@@ -22,6 +22,8 @@ class Link(NamedTuple):
     end: int
     skip: int = 0
     frames: int | None = None
+    # So many zeros seem to follow the bytes.
+    padding: int = 0
 
 
 class Compressed(NamedTuple):
@@ -31,11 +33,8 @@ class Compressed(NamedTuple):
     links: list[Link]
     metadata: Metadata
     warnings: list[str]
-    frames: int | None = None
     speakers: int | None = None
     bitrate: float | None = None
-    # For each of our channels, the decoder's.
-    places: list[int] | None = None
 
 
 def carrier(encoding: Encoding | None) -> tuple[Encoding, str]:
@@ -58,28 +57,41 @@ class Sequential(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-class Callbacks:
-    """A file for libsndfile. A callback cannot raise, so its error waits for `check`."""
+class VirtualFile:
+    """`transfer` takes a position and a buffer, reads or writes there, and gives the count.
 
-    def __init__(self, file: Seekable) -> None:
-        self._file = file
+    A callback cannot raise, so its error waits for the end of a `with` block.
+    """
+
+    def __init__(self, transfer: Callable[[int, Any], int], size: int = 0) -> None:
+        self._transfer, self._size, self._position = transfer, size, 0
         self._error: Exception | None = None
-        self.seek, self.tell = file.seek, file.tell
 
-    def readinto(self, buffer: Any) -> int:
-        return self._attempt(lambda: self._file.readinto(buffer) or 0)
+    def __enter__(self) -> None:
+        pass
 
-    def write(self, data: bytes) -> int:
-        self._attempt(lambda: self._file.write(data) or 0)
-        return len(data)
-
-    def check(self) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._error:
             raise self._error
 
-    def _attempt(self, action: Callable[[], int]) -> int:
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+
+    def readinto(self, buffer: Any) -> int:
+        return self._advance(buffer)
+
+    def write(self, data: bytes) -> int:
+        self._advance(data)
+        return len(data)
+
+    def _advance(self, buffer: Any) -> int:
         try:
-            return 0 if self._error else action()
+            count = 0 if self._error else self._transfer(self._position, buffer)
         except Exception as error:
-            self._error = error
-            return 0
+            self._error, count = error, 0
+        self._position += count
+        self._size = max(self._size, self._position)
+        return count

@@ -1,28 +1,20 @@
 """Walking an MP3's frames, which gives its true length, its bit rate and what damage has cost.
 
 libsndfile guesses the length from the first frame, stops there, and passes over damage. So it gets
-a copy of the whole frames alone, between silent ones of the lowest bit rate: then it cannot guess
-too short. The encoder's delay and padding are cut off afterwards.
+a copy of the whole frames alone, which seems so long that it cannot guess too short. The encoder's
+delay and padding are cut off afterwards.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from bayesden.errors import BayesdenError
 from bayesden.files.audio import id3
-from bayesden.files.audio.audio_input import (
-    MAX_METADATA_BYTES,
-    Chunk,
-    Metadata,
-    recovered,
-    too_much_metadata,
-)
+from bayesden.files.audio.audio_input import Chunk, Metadata, Unusual, check_metadata, recovered
 from bayesden.files.audio.libsndfile import Compressed, Link
 from bayesden.files.audio.tags import ID3_V1, ID3_V2
-from bayesden.files.audio.windows import buffered, find_all
 from bayesden.files.inputs import Input
 
 # In kb/s, by whether it is MPEG-1 and by layer (ISO 11172-3 and 13818-3).
@@ -43,7 +35,9 @@ _DECODER_DELAY = 529
 # So many frames in a row are no accident.
 _RUN = 3
 _TAG = re.compile(rb"\0*(ID3|TAG|APETAGEX|LYRICSBEGIN)")
-_MAX_PADDING = 1 << 16
+_MAX_PADDING = _STEP = 1 << 16
+# No frame of a stream is this many times as large as another.
+_STRETCH = 32
 
 
 class _Header(NamedTuple):
@@ -54,42 +48,50 @@ class _Header(NamedTuple):
 
 
 @dataclass
-class _Stream:
-    """One of the files that were joined, if any were."""
+class _Run:
+    """Frames from `start` in the copy, which no damage parts. Damaged bytes may follow them."""
+
+    start: int
+    size: int = 0
+    frames: int = 0
+    damaged_bytes: int = 0
+
+
+class _Stream(NamedTuple):
+    """One of the files that were joined, if any were. See `_xing_fields`."""
 
     header: _Header
-    silence: bytes
-    declared: int = 0
-    skip: int = 0
-    trim: int = 0
-    frames: int = 0
-    size: int = 0
-    unreadable_bytes: int = 0
+    runs: list[_Run]
+    declared: int
+    skip: int
+    trim: int
 
-    @property
-    def closing(self) -> bytes:
-        """Frames without padding are up to 4% smaller than libsndfile reckons."""
-        return self.silence * (2 + self.frames // 25)
+    def links(self) -> Iterator[Link]:
+        """Damage begins within a run's last frame. The next must not borrow its bits either."""
+        for run in self.runs:
+            skip, frames = self.skip * (run is self.runs[0]), run.frames * self.header.samples
+            frames -= self.header.samples * (run is not self.runs[-1])
+            frames -= skip + self.trim * (abs(run.frames - self.declared) <= 1)
+            if frames > 0 and run.frames > 1:  # The decoder takes a lone frame for an accident.
+                yield Link(run.start, run.start + run.size, skip, frames, _STRETCH * run.size)
 
-    @property
-    def missing(self) -> int:
-        """In frames. Some encoders count the Xing frame itself."""
-        if self.frames <= self.declared:
-            short = self.declared - self.frames
-            return short if short > 1 or self.unreadable_bytes else 0
-        return self.unreadable_bytes * self.frames // self.size
+    def lost_frames(self) -> int:
+        frames, size = sum(run.frames for run in self.runs), sum(run.size for run in self.runs)
+        damage, short = sum(run.damaged_bytes for run in self.runs), self.declared - frames
+        if short < 0:
+            short = damage * frames // size
+        # Some encoders count the Xing frame itself.
+        return len(self.runs) - 1 + short if damage or short > 1 else 0
 
 
 def starts_mp3(source: Input, offset: int) -> bool:
     """Whether frames follow, with no more than zeros before them."""
     ahead = source.read(offset, _MAX_PADDING)
-    file = buffered(source, source.size or 0)
-    return _starts_run(file, offset + len(ahead) - len(ahead.lstrip(b"\0")))
+    return _starts_run(source, offset + len(ahead) - len(ahead.lstrip(b"\0")))
 
 
 def read_id3_tags(source: Input) -> Metadata:
-    if (size := id3.after_tags(source)) > MAX_METADATA_BYTES:
-        raise too_much_metadata()
+    check_metadata(size := id3.after_tags(source))
     last = source.read(max(0, (source.size or 0) - id3.V1_BYTES), id3.V1_BYTES)
     before, after = [Chunk(ID3_V2, source.read(0, size))], [Chunk(ID3_V1, last)]
     return Metadata(b"ID3", before * bool(size), after * last.startswith(ID3_V1))
@@ -98,69 +100,64 @@ def read_id3_tags(source: Input) -> Metadata:
 def scan_mp3(source: Input, start: int, end: int, metadata: Metadata) -> Compressed:
     streams: list[_Stream] = []
     copy = source.copy_of(_mended(source, start, end, streams))
-    streams = [stream for stream in streams if stream.frames]
-    if not streams:
-        raise BayesdenError("holds no samples")
+    links = [link for stream in streams for link in stream.links()]
+    if not links:
+        raise Unusual("holds no samples")
     _, samples, rate, _ = streams[0].header
-    links: list[Link] = []
-    for stream in streams:
-        offset = links[-1].end if links else 0
-        size = len(stream.silence) + stream.size + len(stream.closing)
-        is_whole = abs(stream.frames - stream.declared) <= 1
-        frames = max(0, stream.frames * samples - stream.skip - stream.trim * is_whole)
-        links.append(Link(offset, offset + size, samples + stream.skip, frames))
     found = sum(link.frames or 0 for link in links)
-    lost = samples * sum(stream.missing for stream in streams)
+    lost = samples * sum(stream.lost_frames() for stream in streams)
+    seconds = sum(run.frames for stream in streams for run in stream.runs) * samples / rate
     warnings = [recovered(found + lost, found, rate)] if lost else []
-    seconds = sum(stream.frames for stream in streams) * samples / rate
-    bitrate = 8e-3 * sum(stream.size for stream in streams) / seconds
-    return Compressed(copy, links, metadata, warnings, found, bitrate=bitrate)
+    return Compressed(copy, links, metadata, warnings, bitrate=8e-3 * (copy.size or 0) / seconds)
 
 
 def _mended(source: Input, start: int, end: int, streams: list[_Stream]) -> Iterator[bytes]:
     """The copy's bytes. `streams` is filled on the way."""
+    run, last = _Run(0), None
     for frame, header, skipped in _frames(source, start, end):
-        xing, last = _XING.match(frame), streams[-1] if streams else None
-        is_new = bool(xing) or not (last and _same_kind(last.header, header))
+        xing = _XING.match(frame)
+        is_new = bool(xing) or not _same_kind(last, header)
         # Zeros are padding at a file's end, and damage within it.
         ahead = source.read(skipped.start, min(len(skipped), _MAX_PADDING)) if skipped else b""
-        if last and ahead and not _TAG.match(ahead) and (ahead.strip(b"\0") or not is_new):
-            last.unreadable_bytes += len(skipped)
-        if is_new and last and last.frames:
-            yield last.closing
-        if is_new and header:
-            streams.append(_Stream(header, _silent_frame(frame), *_xing_fields(frame, xing)))
-        if header and not xing:
-            stream = streams[-1]
-            yield frame if stream.frames else stream.silence + frame
-            stream.frames += 1
-            stream.size += len(frame)
+        if ahead and not _TAG.match(ahead) and (ahead.strip(b"\0") or not is_new):
+            run.damaged_bytes = len(skipped)
+        if header is None:
+            return
+        if is_new:
+            streams.append(_Stream(last := header, [], *_xing_fields(frame, xing)))
+        if is_new or run.damaged_bytes:
+            streams[-1].runs.append(run := _Run(run.start + run.size))
+        if not xing:
+            run.frames += 1
+            run.size += len(frame)
+            yield frame
 
 
 def _frames(source: Input, offset: int, end: int) -> Iterator[tuple[bytes, _Header | None, range]]:
     """Each whole frame and the bytes skipped before it. An empty one stands for the end."""
-    file, last = buffered(source, end), None
+    last = None
     while True:
-        file.seek(start := offset)
-        header = _header(file.read(4))
-        if not _same_kind(last, header):
-            places = find_all(source, _SYNC, id3.after_tags(source, offset), end)
-            start = next((place for place in places if _starts_run(file, place)), end)
-            file.seek(start)
-            header = _header(file.read(4))
-        if header is None or start + header.size > end:
-            yield b"", None, range(offset, end)
-            return
-        file.seek(start)
-        yield file.read(header.size), header, range(offset, start)
-        offset, last = start + header.size, header
+        data, at = source.read(offset, min(_STEP, end - offset)), 0
+        while (header := _header(data[at : at + 4])) and _same_kind(last, header):
+            if at + header.size > len(data):
+                break
+            yield data[at : (at := at + header.size)], header, range(0)
+        offset += at
+        if not at:
+            places = source.find_all(_SYNC, id3.after_tags(source, offset), end)
+            start = next((place for place in places if _starts_run(source, place)), end)
+            last = _header(source.read(start, 4))
+            if last is None or start + last.size > end:
+                yield b"", None, range(offset, end)
+                return
+            yield source.read(start, last.size), last, range(offset, start)
+            offset = start + last.size
 
 
-def _starts_run(file: BinaryIO, offset: int) -> bool:
+def _starts_run(source: Input, offset: int) -> bool:
     first = None
     for _ in range(_RUN):
-        file.seek(offset)
-        header = _header(data := file.read(4))
+        header = _header(data := source.read(offset, 4))
         if header is None or not _same_kind(first := first or header, header):
             return header is None and first is not None and data[:3] in (b"", ID3_V1)
         offset += header.size
@@ -193,10 +190,3 @@ def _xing_fields(frame: bytes, xing: re.Match[bytes] | None) -> tuple[int, int, 
     delay, padding = divmod(both, 1 << 12)
     declared = int.from_bytes(fields[:4]) if flags & 1 else 0
     return declared, delay + _DECODER_DELAY, max(0, padding - _DECODER_DELAY)
-
-
-def _silent_frame(like: bytes) -> bytes:
-    """Without checksum or padding, at the lowest bit rate."""
-    data = bytes([0xFF, like[1] | 1, like[2] & 0x0C | 0x10, like[3] & 0xC0])
-    header = _header(data)
-    return data.ljust(header.size if header else 0, b"\0")
