@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.files.audio_helpers import decoded, ffmpeg, ffprobe, needs_ffmpeg, piped, write
+from bayesden.files.audio.ffmpeg_codecs import choose_coding
+from tests.files.audio_helpers import decoded, ffmpeg, ffprobe, needs_ffmpeg, piped, read, write
 from tests.material import files_in
 
 pytestmark = needs_ffmpeg
@@ -43,22 +44,8 @@ def lag(before, after):
 def sound_after_picture(path):
     """In seconds, from the first frame of the one to the first sample of the other."""
     first = {}
-    for line in (
-        ffmpeg(
-            "-copyts",
-            "-i",
-            path,
-            "-vsync",
-            "passthrough",
-            "-enc_time_base",
-            "1/90000",
-            "-f",
-            "framecrc",
-            "-",
-        )
-        .decode()
-        .splitlines()
-    ):
+    options = "-vsync passthrough -enc_time_base 1/90000 -f framecrc -"
+    for line in ffmpeg("-copyts", "-i", path, *options.split()).decode().splitlines():
         if not line.startswith("#"):
             first.setdefault(line[0], int(line.split(",")[2]) / 90000)
     return first["1"] - first["0"]
@@ -89,6 +76,40 @@ def test_video_keeps_its_picture_codec_and_timing(command, make, name, codecs, o
     assert abs(lag(name, out)) <= 1
     assert sound_after_picture(out) == pytest.approx(sound_after_picture(name), abs=0.00101)
     assert ffprobe(out)["streams"][1]["codec_name"] == ffprobe(name)["streams"][1]["codec_name"]
+
+
+def durations(path):
+    return [float(stream["duration"]) for stream in ffprobe(path)["streams"]]
+
+
+@pytest.mark.parametrize("start", [0, 0.5, 0.51])
+def test_trimmed_video_keeps_the_lengths_of_picture_and_sound(command, make, start):
+    make(f"{PICTURE} -i noise.wav -c:v mpeg4 -g 100 -bf 2 whole.mp4")
+    make(f"-ss {start} -i whole.mp4 -c copy in.mp4")
+    assert command(f"{LOWPASS} in.mp4 -o out.mp4").status == 0
+    assert durations("out.mp4") == pytest.approx(durations("in.mp4"), abs=0.001)
+    assert packets("out.mp4", "v") == packets("in.mp4", "v")
+    assert abs(lag("in.mp4", "out.mp4")) <= 1
+
+
+def test_plain_aac_gets_more_bits_than_efficient_aac_had(make):
+    make("-i noise.wav -b:a 32k in.m4a")
+    audio = read("in.m4a")[1]
+    for profile, bitrate in ("LC", 32), ("HE-AACv2", 192):
+        audio.track.stream["profile"] = profile
+        coding = choose_coding("m4a", audio.shape, audio, None, ".")
+        assert coding.bitrate == pytest.approx(bitrate, rel=0.1)
+
+
+def test_a_table_keeps_24_bits_in_a_lossless_codec(make, rng):
+    write("out.wv", values := rng.normal(0, 1e-4, (999, 1)))
+    assert np.allclose(decoded("out.wv", 1), values, rtol=0, atol=2**-24)
+
+
+def test_aac_does_not_grow_by_its_padding(command, make):
+    for source, out in ("noise.wav", "a.m4a"), ("a.m4a", "b.m4a"), ("b.m4a", "c.wav"):
+        assert command(f"{LOWPASS} {source} -o {out}").status == 0
+        assert durations(out) == [2]
 
 
 @pytest.fixture
@@ -133,7 +154,8 @@ def test_one_track_can_be_chosen(command, film):
     assert command(f"{LOWPASS} {film('in.mkv')} --track 2 -o out.mp4").status == 0
     assert packets("out.mp4", "a:0") == packets("in.mkv", "a:0")
     assert treble("out.mp4", 1) < 0.05 * treble("in.mkv", 1)
-    assert "only one of its 2 audio tracks" in command(f"{LOWPASS} in.mkv -o out.wav").err
+    told = command(f"{LOWPASS} in.mkv -o out.wav").err
+    assert all(part in told for part in ("only one of its 2 audio tracks", "without the picture"))
     refused = command(f"{LOWPASS} in.mkv --track 3 -o other.wav")
     assert (refused.status, "has 2 audio track" in refused.err) == (2, True)
 

@@ -9,7 +9,7 @@ from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape, check_
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.audio.speakers import OGG_SPEAKERS, surrounds_at_back
 from bayesden.files.audio.tags import converted
-from bayesden.files.formats import AUDIO_FORMATS, LOSSY_FORMATS, OWN_FORMATS, SAMPLE_FORMATS
+from bayesden.files.formats import LOSSY_FORMATS, OWN_FORMATS, SAMPLE_FORMATS
 
 _FLAC_SAMPLE_FORMATS = ("pcm8", "pcm16", "pcm24")
 _MOST_CHANNELS = {"flac": 8, "mp3": 2, "ogg": 255, "opus": 255}
@@ -67,39 +67,35 @@ def plan_output(
     like: AudioInput | None,
     is_residual: bool,
 ) -> Output:
-    format = _format(format, like)
-    rate = _whole_rate(stream.rate, stream.channels)
-    _check_fits(format, rate, stream.channels)
-    encoding, notes, warnings = _encoding(format, sample_format, like)
-    if is_residual:
-        encoding, like = (
-            _residual_encoding(format, encoding, like),
-            like and like._replace(track=None),
-        )
-    shape = Shape(encoding, rate, stream.channels, like.speakers if like else None)
-    output = Output(format, shape, stream.frames, Metadata(), like, bitrate, notes, warnings)
-    if not output.needs_ffmpeg:
-        warnings += _speaker_warnings(format, shape)
-    return output._replace(metadata=_metadata(output))
-
-
-def _whole_rate(rate: float, channels: int) -> int:
-    if rate < 1 or abs(rate - round(rate)) > SAME_RATE * rate:
-        problem = f"audio needs a whole number of samples a second, not {rate:.9g}"
-        raise BayesdenError(problem, "give one with --rate, or write a .csv")
-    check_shape(rate, channels)
-    return round(rate)
-
-
-def _format(format: str | None, like: AudioInput | None) -> str:
     if format is None:
-        return like.format if like and (like.encoding or like.format not in OWN_FORMATS) else "wav"
-    if format not in AUDIO_FORMATS:
-        raise UsageError(f"{format!r} is no audio format", f"use {', '.join(AUDIO_FORMATS)}")
-    return format
+        format = (
+            like.format if like and (like.encoding or like.format not in OWN_FORMATS) else "wav"
+        )
+    rate = round(stream.rate)
+    if stream.rate < 1 or abs(stream.rate - rate) > SAME_RATE * stream.rate:
+        problem = f"audio needs a whole number of samples a second, not {stream.rate:.9g}"
+        raise BayesdenError(problem, "give one with --rate, or write a .csv")
+    _check_fits(format, rate, stream.channels)
+    shape = Shape(None, rate, stream.channels, like.speakers if like else None)
+    # The picture and the other tracks are no part of what was taken away.
+    like = like._replace(track=None) if like and is_residual else like
+    output = Output(format, shape, stream.frames, Metadata(), like, bitrate, [], [])
+    if format in OWN_FORMATS and format not in LOSSY_FORMATS:
+        encoding = _encoding(output, sample_format)
+        shape = shape._replace(
+            encoding=_for_residual(output, encoding) if is_residual else encoding
+        )
+    elif sample_format:
+        raise UsageError(f"{format} has no sample format to choose", "leave out --sample-format")
+    if like and like.track and like.track.has_video and format in OWN_FORMATS:
+        output.notes.append(f"{format} is written with the sound alone, without the picture")
+    if not output.needs_ffmpeg:
+        output.warnings.extend(_speaker_warnings(format, shape))
+    return output._replace(shape=shape, metadata=_metadata(output))
 
 
 def _check_fits(format: str, rate: int, channels: int) -> None:
+    check_shape(rate, channels)
     if channels > _MOST_CHANNELS.get(format, channels):
         problem = f"{format} holds at most {_MOST_CHANNELS[format]} channels, not {channels}"
         raise BayesdenError(problem, "write a .wav")
@@ -115,42 +111,35 @@ def _check_fits(format: str, rate: int, channels: int) -> None:
         raise BayesdenError(problem, "write a .wav")
 
 
-def _encoding(
-    format: str, sample_format: str | None, like: AudioInput | None
-) -> tuple[Encoding, list[str], list[str]]:
-    """The encoding, with notes and warnings."""
-    if format in LOSSY_FORMATS or format not in OWN_FORMATS:
-        if sample_format:
-            problem = f"{format} has no sample format to choose"
-            raise UsageError(problem, "leave out --sample-format")
-        return ENCODINGS["float32"], [], []
+def _encoding(output: Output, sample_format: str | None) -> Encoding:
+    format, like = output.format, output.like
     allowed = _FLAC_SAMPLE_FORMATS if format == "flac" else SAMPLE_FORMATS
     if sample_format:
         if sample_format not in allowed:
             problem = f"{format} cannot hold {sample_format} samples"
             raise UsageError(problem, f"use {', '.join(allowed)}")
-        return ENCODINGS[sample_format], [], []
+        return ENCODINGS[sample_format]
     if like is None:
-        return ENCODINGS["pcm24" if format == "flac" else "float32"], [], []
+        return ENCODINGS["pcm24" if format == "flac" else "float32"]
     if like.encoding is None:
         note = f"the input is lossy ({like.description}): written as 16-bit PCM, to lose no more"
-        return ENCODINGS["pcm16"], [note], []
+        output.notes.append(note)
+        return ENCODINGS["pcm16"]
     if like.encoding.name in allowed:
-        return like.encoding, [], []
+        return like.encoding
     nearest = ENCODINGS["pcm16" if like.encoding.width == 1 else "pcm24"]
-    change = f"FLAC cannot hold {like.encoding}: written as {nearest}"
-    return (nearest, [], [change]) if like.encoding.bits > 24 else (nearest, [change], [])
+    told = output.warnings if like.encoding.bits > 24 else output.notes
+    told.append(f"FLAC cannot hold {like.encoding}: written as {nearest}")
+    return nearest
 
 
-def _residual_encoding(format: str, output: Encoding, like: AudioInput | None) -> Encoding:
+def _for_residual(output: Output, encoding: Encoding) -> Encoding:
     """Fine enough to hold the difference between the input and an output of this encoding."""
-    if format in LOSSY_FORMATS or format not in OWN_FORMATS:
-        return output
-    candidates = [output]
-    if like and like.encoding and (format != "flac" or like.encoding.name in _FLAC_SAMPLE_FORMATS):
-        candidates.append(like.encoding)
+    candidates, own = [encoding], output.like.encoding if output.like else None
+    if own and (output.format != "flac" or own.name in _FLAC_SAMPLE_FORMATS):
+        candidates.append(own)
     linear = [each if each.kind in ("pcm", "float") else ENCODINGS["pcm16"] for each in candidates]
-    return max(linear, key=lambda encoding: encoding.bits)
+    return max(linear, key=lambda each: each.bits)
 
 
 def choose_bitrate(

@@ -4,7 +4,7 @@ An encoder delays the sound, and whether a container records that depends on bot
 version. So a short sweep is encoded and decoded first, which also shows that the encoder is there.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,8 +71,11 @@ def choose_coding(
     start = _first_time(track.path, track.stream["index"]) if track else 0.0
     if track and track.is_broadcast:
         start -= float(track.probe["format"].get("start_time", 0))
+    # ffmpeg writes only plain AAC, which sounds far worse at such bit rates.
+    is_efficient = track is not None and "HE-AAC" in track.stream.get("profile", "")
     for codec in dict.fromkeys([own or muxing.codec, muxing.codec or own]):
-        coding = Coding(codec, shape, choose_bitrate(wanted, like, shape, codec == own), start)
+        bitrate = choose_bitrate(wanted, like, shape, codec == own and not is_efficient)
+        coding = Coding(codec, shape, bitrate, start)
         try:
             # MP4 records a delay at the very start, and this is what most phones write.
             if not (codec == "aac" and muxing.muxer in MP4_MUXERS and start == 0):
@@ -91,6 +94,20 @@ def writing_to(path: str, format: str, may_shift: bool = False) -> list[str]:
     muxer = muxing_of(format).muxer
     options = ["-avoid_negative_ts", "disabled"] if muxer in _MATROSKA and not may_shift else []
     return [*options, "-fflags", "+bitexact", "-flags:a", "+bitexact", "-f", muxer, f"file:{path}"]
+
+
+def in_its_place(track: ffmpeg.Track, stream: dict[str, Any], place: int) -> list[str]:
+    """Where an MP4 is trimmed within a picture, ffmpeg moves the rest up. This moves it back."""
+    packets = (each for each in track.probe["packets"] if each["stream_index"] == stream["index"])
+    if not (track.demuxer == "mov" and any("D" in each["flags"] for each in packets)):
+        return []
+    start = float(stream.get("start_time", 0))
+    options = ["-advanced_editlist", "0", "-select_streams", str(stream["index"])]
+    options += ["-read_intervals", f"%{start + 1}", "-show_entries", "packet=pts_time"]
+    packets = ffmpeg.probe(track.path, *options)["packets"]
+    delays = (float(each.get("pts_time", "-inf")) - start for each in packets)
+    delay = min((delay for delay in delays if delay >= 0), default=0)
+    return [f"-bsf:{place}", f"setts=pts=PTS+{delay:f}/TB:dts=DTS+{delay:f}/TB"] if delay else []
 
 
 def _first_time(path: str, index: int) -> float:

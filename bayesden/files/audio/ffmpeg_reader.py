@@ -9,18 +9,12 @@ from dataclasses import replace
 from typing import cast
 
 from bayesden.arrays import Block
+from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.audio import comments, id3
+from bayesden.files.audio import comments, ffmpeg, id3
 from bayesden.files.audio.audio_input import AudioInput, Chunk, Metadata
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
-from bayesden.files.audio.ffmpeg import (
-    LOSSLESS_CODECS,
-    Process,
-    Track,
-    probe,
-    reading,
-    scratch_folder,
-)
+from bayesden.files.audio.ffmpeg import Process, Track, probe, reading, scratch_folder
 from bayesden.files.audio.pcm_reader import PcmReader
 from bayesden.files.formats import FFMPEG_FORMATS, format_of
 from bayesden.files.inputs import Input
@@ -30,6 +24,8 @@ _FORMAT_OF_DEMUXER = {"mov": "mp4", "matroska": "mkv", "asf": "wmv"}
 # Beside a picture, a jump in the sound's time stamps is filled or cut, to stay in step. Smaller
 # ones than a frame of video are the jitter of a recorder's clock.
 _KEEP_IN_STEP = "aresample=async=1:min_hard_comp=0.04"
+# In frames, as HE-AAC has it. More than this past the stated end is sound.
+_LARGEST_PACKET = 2048
 
 
 def read_with_ffmpeg(source: Input, wanted: str | None, cleanup: ExitStack) -> AudioInput:
@@ -39,7 +35,9 @@ def read_with_ffmpeg(source: Input, wanted: str | None, cleanup: ExitStack) -> A
         source.spool()
         with writing(f"a copy of {source.name}"), open(path, "wb") as copy:
             copy.writelines(source.pieces())
-    track = Track(path, probe(path, "-show_streams", "-show_format", "-show_chapters"), 1)
+    first_packets = ("-read_intervals", "%+#64", "-show_entries", "packet=stream_index,flags")
+    found = probe(path, "-show_streams", "-show_format", "-show_chapters", *first_packets)
+    track = Track(path, found, 1)
     count = len(track.all)
     if not count:
         raise BayesdenError("has no audio track")
@@ -69,7 +67,7 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
     def blocks() -> Iterator[Block]:
         running, decoded = unread.pop() if unread else start()
         frames = 0
-        for block in decoded.stream.blocks():
+        for block in _without_padding(decoded.stream, track):
             frames += block.shape[1]
             yield block
         if complaint := running.wait("ffmpeg cannot decode it"):
@@ -96,9 +94,25 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
     )
 
 
+def _without_padding(decoded: Stream, track: Track) -> Iterator[Block]:
+    """MP4 states where the sound ends within the last packet, but ffmpeg may decode all of that."""
+    is_padded = track.demuxer == "mov" and not _encoding_of(track)
+    stated = float(track.stream.get("duration", 0)) if is_padded else 0
+    left, excess = round(stated * decoded.rate), 0
+    held: list[Block] = []
+    for block in decoded.blocks():
+        if left:
+            yield block[:, :left]
+        held.append(block[:, left:])
+        left, excess = max(0, left - block.shape[1]), excess + held[-1].shape[1]
+        if excess >= _LARGEST_PACKET or not stated or not excess:
+            yield from (part for part in held if part.size)
+            held.clear()
+
+
 def _encoding_of(track: Track) -> Encoding | None:
     stream = track.stream
-    if not stream.get("codec_name", "").startswith(LOSSLESS_CODECS):
+    if not stream.get("codec_name", "").startswith(ffmpeg.LOSSLESS_CODECS):
         return None
     held = stream.get("sample_fmt", "").removesuffix("p")
     name = {"flt": "float32", "dbl": "float64", "s32": "pcm32", "s64": "float64"}.get(held, "pcm16")

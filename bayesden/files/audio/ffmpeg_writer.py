@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import ffmpeg
+from bayesden.files.audio import ffmpeg, ffmpeg_codecs
 from bayesden.files.audio.audio_input import AudioInput
 from bayesden.files.audio.choices import Output
 from bayesden.files.audio.encoding import ENCODINGS
@@ -58,7 +58,7 @@ class FfmpegWriter:
         codings = [choose_coding(format, its, each, bitrate, folder) for each, its, _ in sounds]
         notes += dict.fromkeys(coding.note for coding in codings)
         self.is_lossy = codings[0].is_lossy
-        own = like.encoding if like and like.encoding else ENCODINGS["pcm16"]
+        own = like.encoding if like and like.encoding else ENCODINGS["pcm16" if like else "pcm24"]
         shape = shape._replace(encoding=ENCODINGS["float32"] if self.is_lossy else own)
 
         track = like.track if like else None
@@ -120,6 +120,8 @@ class FfmpegWriter:
                 if stream["codec_type"] == "subtitle" and not is_same:
                     codec = _SUBTITLES[self._muxing.muxer]
                 options += ["-map", f"{source}:{index}", f"-c:{place}", codec]
+                if ffmpeg.is_video(stream):
+                    options += ffmpeg_codecs.in_its_place(tracks[0], stream, place)
         if self._muxing.muxer in MP4_MUXERS:
             options += self._mp4_flags(tracks[0], kept)
         return options
@@ -135,9 +137,7 @@ class FfmpegWriter:
         elif stream["disposition"].get("attached_pic"):
             keeps = is_same or self._muxing.muxer in _COVER_MUXERS
         elif kind in ("video", "subtitle"):
-            if not (
-                is_same or self._muxing.has_video
-            ):  # Naming a format for sound alone asks for that.
+            if not (is_same or self._muxing.has_video):  # A format for sound alone asks for that.
                 return False
             keeps = kind == "video" or is_same or self._muxing.muxer in _SUBTITLES
         else:

@@ -43,7 +43,7 @@ class LibraryWriter:
         self.encoding, self._dtype = carrier(encoding)
         before = still_true(output.metadata.before)
         self._filter: _Filter = bytes
-        if encoding and not self.is_lossy:
+        if encoding:
             settings = {"format": "FLAC", "subtype": _FLAC_SUBTYPES[encoding.width]}
             self._filter = flac.HeadReplacer(before, output.shape, output.frames)
         else:
