@@ -56,7 +56,11 @@ def carry_out(request: Request, plan: Plan, cores: int, scheduler: str | None, q
             tell(note)
         if len(plan.items) > 1 or not pending:
             done = sum(isinstance(result, Done) for result in results.values())
-            tell(f"{done} done, {len(plan.items) - len(pending)} skipped, {len(failures)} failed")
+            left_out = len(plan.others) + len(results) - done - len(failures)
+            counts = (
+                f"{done} done, {len(plan.items) - len(pending)} skipped, {len(failures)} failed"
+            )
+            tell(counts + f", {left_out} left out" * bool(left_out))
     for failure in dict.fromkeys(failures):
         complain(failure)
     if request.summary is not None:

@@ -125,7 +125,7 @@ class Outputs:
     def __enter__(self) -> Self:
         return self
 
-    def open(self, path: str) -> BinaryIO:
+    def open(self, path: str, hashed: bool = False) -> BinaryIO:
         name = display_name(path)
         descriptor = _descriptor(path)
         with writing(name):
@@ -137,6 +137,10 @@ class Outputs:
                 raw = self._parts[-1].create()
             else:
                 raw = _Target(name, path, "w")
+            if hashed and not raw.readable():
+                import hashlib
+
+                raw.digest = hashlib.sha256()
             buffered = io.BufferedRandom(raw) if raw.readable() else io.BufferedWriter(raw)
         file = cast(BinaryIO, buffered)
         self._files.append((file, raw))
@@ -220,15 +224,20 @@ class _Target(io.FileIO):
     def __init__(self, label: str, file: str | int, mode: str, closefd: bool = True) -> None:
         super().__init__(file, mode, closefd)
         self.label = label
+        # What cannot be read back may be hashed as it passes, and then only in order.
+        self.digest: Any = None
 
     def write(self, data: Any) -> int:
         with writing(self.label):
-            return super().write(data)
+            count = super().write(data)
+        if self.digest:
+            self.digest.update(data[:count])
+        return count
 
     def seekable(self) -> bool:
         """False for devices, and after the shell's `>>`, where every write lands at the end."""
-        if self.readable():
-            return True
+        if self.readable() or self.digest:
+            return self.readable()
         if sys.platform != "win32" and fcntl.fcntl(self, fcntl.F_GETFL) & os.O_APPEND:
             return False
         return stat.S_ISREG(os.fstat(self.fileno()).st_mode)

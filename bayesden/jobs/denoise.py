@@ -44,6 +44,8 @@ class Done(NamedTuple):
     clipped: int
     full_scale: bool
     lines: list[str]
+    # Those of the lines that tell of repairs, and of what the output does not keep.
+    notes: list[str]
     warnings: list[str]
     # Ctrl-C ended the input, and what had arrived was kept.
     interrupted: bool = False
@@ -68,11 +70,7 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
         # A table's picture shows the uncertainty, whether or not it is also written.
         used = replace(recipe, uncertainty=True) if targets.plot and opened.table else recipe
         denoising = Denoising(opened.signal, used, job.sides, job.threads)
-        output = outputs.open(targets.output)
-        if targets.recipe:
-            from bayesden.files.digests import hashed
-
-            output, output_hash = hashed(output)
+        output = outputs.open(targets.output, hashed=bool(targets.recipe))
         traces = _traces_for(opened) if targets.plot else []
         with ExitStack() as closing:
             format = output_format(output, targets.output, targets.format, opened, recipe.live)
@@ -104,9 +102,9 @@ def denoise_file(job: Job, progress: Progress | None = None) -> Done:
             name, (before, after) = os.path.basename(opened.source.name), traces
             draw_denoising(file, targets.plot, name, before, after, report, denoising.deviation)
         if targets.recipe:
-            from bayesden.files.digests import sha256_of
+            from bayesden.files.digests import sha256_of, sha256_of_output
 
-            hashes = {"input": sha256_of(opened.source), "output": output_hash()}
+            hashes = {"input": sha256_of(opened.source), "output": sha256_of_output(output)}
             save_recipe(outputs, targets.recipe, recipe, hashes)
         return _done(job, opened, denoising, report, sinks)
 
@@ -237,6 +235,7 @@ def _done(
         sinks[0].clipped,
         full_scale,
         lines,
+        [*opened.notes, *denoising.outcome.notes, *sinks[0].notes],
         warnings,
         opened.source.interrupted,
     )

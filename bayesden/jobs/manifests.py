@@ -12,6 +12,9 @@ from bayesden.files.table.kinds import Kind
 from bayesden.recipe import Recipe
 
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,4}")
+# As in a data set's segments or notes.
+_START = re.compile(r"start|begin|onset", re.I)
+_END = re.compile(r"(?<![a-z])(end|stop|offset)(?![a-z])|(end|stop)time", re.I)
 # Text that differs on this share of the rows names records. A series' labels recur.
 _NAMING_SHARE = 0.9
 _LAGS = 8
@@ -29,6 +32,9 @@ def check_is_series(opened: SignalFile, recipe: Recipe) -> None:
             files = sum(bool(_FILE_NAME.fullmatch(text.strip())) for text in texts)
             if len(texts) >= _NAMING_SHARE * table.row_count or files > max(1, len(texts) / 2):
                 raise NotASeries(f"its rows are records, which the column {name!r} names")
+    ends = [] if recipe.columns else list(filter(_END.search, opened.signal.names))
+    if ends and any(map(_START.search, table.names)):
+        raise NotASeries(f"its rows are intervals, which the column {ends[0]!r} ends")
     if opened.signal.timed or recipe.columns or len(table.names) == 1:
         return
     if not any(map(_is_serial, opened.signal.stream.whole())):

@@ -16,7 +16,7 @@ from bayesden.jobs.plan import Item, Plan, Request
 from bayesden.reports.text import strict
 
 _FIGURES = ("noise_variance", "noise_db", "snr_before_db", "snr_after_db")
-_COLUMNS = ("input", "output", "status", *_FIGURES, "clipped_samples", "message")
+_COLUMNS = ("input", "output", "status", *_FIGURES, "clipped_samples", "message", "notes")
 
 Row = dict[str, Any]
 
@@ -28,6 +28,7 @@ def read_summary(path: str) -> list[Row]:
             rows = json.load(file) if _is_json(path) else list(csv.DictReader(file))
         for row in [] if _is_json(path) else rows:
             row |= {name: float(row[name]) if row[name] else None for name in _FIGURES}
+        rows = [{**row, "notes": row.get("notes")} for row in rows]  # 0.2.0 wrote none.
         return rows if all(tuple(row) == _COLUMNS for row in rows) else []
     except (OSError, ValueError, TypeError, KeyError, csv.Error):
         return []
@@ -79,6 +80,7 @@ def _row(input: str, output: str, result: Result | None) -> Row:
         "snr_after_db": result.snr_after_db,
         "clipped_samples": result.clipped,
         "message": " | ".join(result.warnings),
+        "notes": " | ".join(result.notes),
     }
 
 

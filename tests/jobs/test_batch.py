@@ -96,6 +96,16 @@ def test_a_bad_file_stops_only_itself(command, folder, summary):
     assert int(rows[1]["clipped_samples"]) == 0
 
 
+def test_a_batch_counts_what_it_leaves_out_and_notes_what_it_changes(command):
+    write_clip("in/a.wav")
+    assert command("denoise in/a.wav -o in/b.mp3").status == 0
+    Path("in/list.csv").write_text("file,age\n" + "".join(f"{n}.wav,{n % 7}\n" for n in range(64)))
+    Path("in/notes.txt").write_text("mine")
+    ran = command("denoise in --out-dir out --summary s.csv")
+    assert "2 done, 0 skipped, 0 failed, 2 left out" in ran.err
+    assert "written as 16-bit PCM" in read_rows("s.csv")[1]["notes"]
+
+
 def test_resuming_does_only_what_is_missing(command, folder):
     command("denoise in --out-dir out")
     wanted = Path("out/a.wav").read_bytes()
@@ -152,6 +162,7 @@ def test_a_file_that_appears_during_a_batch_stays(command, monkeypatch, flags):
         ("file,age", lambda n, age: f"clips/{n // 2}.wav,{age}", "left out"),
         ("time,take,age", lambda n, age: f"{n},p225_{n}x,{age}", "left out"),
         ("id,sex,age", lambda n, age: f"{n},{'mf'[age % 2]},{age}", "left out"),
+        ("start,end,who", lambda n, age: f"{9 * n + age / 11},{9 * n + age / 8},A", "left out"),
         ("site,level", lambda n, age: f"hall,{(n - 30) ** 2 + age / 7}", "ok"),
         ("time,level", lambda n, age: f"{n},{age / 7}", "ok"),
     ],
