@@ -20,42 +20,24 @@ if TYPE_CHECKING:
 
 
 class Sink(Protocol):
-    # The largest value that it holds.
-    ceiling: float
-
-    @property
-    def clipped(self) -> int: ...
-
-    @property
-    def notes(self) -> list[str]: ...
-
-    @property
-    def warnings(self) -> list[str]: ...
+    # The largest value that it holds, and how many were larger.
+    ceiling: float = math.inf
+    clipped: int = 0
+    notes: list[str]
+    warnings: list[str]
 
     def write(self, block: Block) -> None: ...
 
     def stored(self, block: Block) -> Block:
         """The values as they will read back."""
-
-
-class _Unrounded:
-    """Text holds any value."""
-
-    clipped, ceiling = 0, math.inf
-
-    def __init__(self) -> None:
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-
-    def stored(self, block: Block) -> Block:
         return block
 
 
-class TableSink(_Unrounded):
+class TableSink(Sink):
     """Gathers the new values of a table's cells. `deviation` adds columns beside them."""
 
     def __init__(self) -> None:
-        super().__init__()
+        self.notes, self.warnings = [], []
         self._blocks: list[Block] = []
         self.deviation: Block | None = None
 
@@ -70,11 +52,11 @@ class TableSink(_Unrounded):
         table.write(file, values, self.deviation, format, is_residual)
 
 
-class _SampleRows(_Unrounded):
+class _SampleRows(Sink):
     """Audio as CSV, with a time column."""
 
     def __init__(self, file: BinaryIO, rate: float) -> None:
-        super().__init__()
+        self.notes, self.warnings = [], []
         self._file, self._rate, self._done = file, rate, 0
 
     def write(self, block: Block) -> None:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +73,14 @@ def test_audio_is_never_written_to_a_terminal(tmp_path):
     assert status == 2
     assert b"terminal" in shown
     assert b"RIFF" not in shown
+
+
+@pytest.mark.parametrize("name", ["in.xlsx", "in.csv.gz"])
+def test_a_binary_table_is_never_written_to_a_terminal(command, name):
+    Path("in.csv").write_text("t,v\n" + "".join(f"{n},{n % 7}.5\n" for n in range(99)))
+    assert command(f"denoise in.csv -o {name}").status == 0
+    status, shown = on_a_terminal("denoise", name)
+    assert (status, b"terminal" in shown) == (2, True)
 
 
 def test_a_terminal_shows_progress(tmp_path):

@@ -107,6 +107,21 @@ def test_mp3_decoder_gets_no_half_frame_to_complain_of(made, rng, capfd):
     assert capfd.readouterr().err == ""
 
 
+def test_stray_padding_between_mp3_frames_costs_nothing(made):
+    path, data, whole = made("mp3")
+    at = data.index(data[:2], len(data) // 2)
+    path.write_bytes(data[:at] + b"\0" + data[at:])
+    samples, audio = read(path)
+    assert (np.array_equal(samples, whole), audio.warnings) == (True, [])
+
+
+@pytest.mark.parametrize("format", LOSSY)
+def test_the_shortest_file_needs_no_ffmpeg(tmp_path, format, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    write(path := tmp_path / f"in.{format}", tones(5, 1), RATE)
+    assert len(read(path)[0]) == 5
+
+
 @needs_ffmpeg
 def test_damage_is_measured_in_an_mp3_that_states_no_length(made):
     path, *_ = made("wav", seconds=4)

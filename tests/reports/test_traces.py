@@ -30,4 +30,4 @@ def test_slow_data_is_shown_in_dates_and_periods(command, rng):
     Path("in.csv").write_text("date,level\n" + "".join(rows))
     ran = command("denoise in.csv -o out.csv --band 30d-2y --plot out.svg")
     assert "1,500 samples over 4.11 years" in ran.err
-    assert all(f">{text}<" in Path("out.svg").read_text() for text in ("Period", "30d"))
+    assert all(f">{text}<" in Path("out.svg").read_text() for text in ("Period", "30d", "2003"))

@@ -15,23 +15,13 @@ class Encoder:
     """With `bounded`, floats are clipped at full scale, as integers always are."""
 
     def __init__(self, encoding: Encoding, name: str, bounded: bool = False) -> None:
-        self.encoding = encoding
-        self.clipped = 0
-        self.peak = 0.0
-        self._name = name
-        self._bounded = bounded
+        self.encoding, self._name = encoding, name
+        self.clipped, self.peak = 0, 0.0
         self._buffers: dict[str, Integers] = {}
-
-    @property
-    def ceiling(self) -> float:
-        """The largest value that is not clipped."""
-        if self.encoding.kind == "float":
-            return 1.0 if self._bounded else float(np.finfo(self.encoding.dtype).max)
-        return 1.0 - 2.0 ** (1 - (self.encoding.bits if self.encoding.kind == "pcm" else 16))
-
-    def twin(self) -> "Encoder":
-        """An encoder with its own count and scratch space."""
-        return Encoder(self.encoding, self._name, self._bounded)
+        # The largest value that is not clipped.
+        self.ceiling = 1.0 - 2.0 ** (1 - (encoding.bits if encoding.kind == "pcm" else 16))
+        if encoding.kind == "float":
+            self.ceiling = 1.0 if bounded else float(np.finfo(encoding.dtype).max)
 
     def encode(self, block: Block) -> memoryview:
         """The block's bytes, valid until the next call."""

@@ -42,6 +42,10 @@ class Encoding:
         wide = self.bits > (32 if self.kind == "float" else 24)
         return np.dtype(np.float64 if wide else np.float32)
 
+    @property
+    def unpadded(self) -> "Encoding":
+        return replace(self, bits=8 * self.width)
+
     def stored_in(self, format: str, order: Order) -> "Encoding":
         """WAV and its kin hold PCM of one byte without a sign."""
         unsigned = self.name == "pcm8" and format not in ("aiff", "caf", "au")

@@ -36,6 +36,8 @@ _DECODER_DELAY = 529
 _RUN = 3
 _TAG = re.compile(rb"\0*(ID3|TAG|APETAGEX|LYRICSBEGIN)")
 _MAX_PADDING = _STEP = 1 << 16
+# Some encoders pad a frame by up to so much, and do not say so.
+_SLOT_BYTES = 4
 # No frame of a stream is this many times as large as another.
 _STRETCH = 32
 
@@ -119,7 +121,8 @@ def _mended(source: Input, start: int, end: int, streams: list[_Stream]) -> Iter
         is_new = bool(xing) or not _same_kind(last, header)
         # Zeros are padding at a file's end, and damage within it.
         ahead = source.read(skipped.start, min(len(skipped), _MAX_PADDING)) if skipped else b""
-        if ahead and not _TAG.match(ahead) and (ahead.strip(b"\0") or not is_new):
+        is_junk = len(ahead) > _SLOT_BYTES and not _TAG.match(ahead)
+        if is_junk and (ahead.strip(b"\0") or not is_new):
             run.damaged_bytes = len(skipped)
         if header is None:
             return

@@ -1,26 +1,18 @@
 """Reading uncompressed samples from a file or a pipe, as far as they really go."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 
 import numpy as np
 
 from bayesden.arrays import Block
 from bayesden.dsp.stream import Stream
 from bayesden.errors import UsageError
-from bayesden.files.audio import aiff, wav
-from bayesden.files.audio.audio_input import (
-    MAX_CHANNELS,
-    MAX_RATE,
-    AudioInput,
-    Metadata,
-    Shape,
-    block_frames,
-    recovered,
-)
-from bayesden.files.audio.chunks import LARGE_MAGICS, UNKNOWN_SIZE, ChunkReader
+from bayesden.files.audio import aiff, audio_input, wav
+from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape, block_frames, recovered
+from bayesden.files.audio.chunks import LARGE_MAGICS, ChunkReader
 from bayesden.files.audio.encoding import RAW_ENCODINGS, Encoding
-from bayesden.files.inputs import Input
+from bayesden.files.inputs import ENDLESS, Input
 from bayesden.notation import frequency
 
 # By their first bytes: the format, and how to read what describes the samples.
@@ -49,7 +41,7 @@ class PcmReader:
         self.format, parse = _CONTAINERS[self.metadata.magic]
         is_described = any(map(self.metadata.find, _DESCRIBING_IDS))
         encoding = parse(self.metadata).encoding if is_described else None
-        if not live and (encoding is None or _has_padding(encoding)):
+        if not live and (encoding is None or encoding != encoding.unpadded):
             source.spool()
         self.end = self._declared_end = self.start + chunks.declared_size
         if source.size is not None and not chunks.ends_as_declared():
@@ -58,18 +50,14 @@ class PcmReader:
         self.shape = parse(self.metadata)
 
     def audio(self, encoding: Encoding) -> AudioInput:
-        frame_bytes, on_disk = encoding.width * self.shape.channels, self._source.size is not None
-        full = replace(encoding, bits=8 * encoding.width)
-        if _has_padding(encoding) and (not on_disk or self._uses_padding(full, encoding.bits)):
-            encoding = full
-        if on_disk:
-            self.check_length(frame_bytes)
-            stream = _stream(self._source, self.start, self.end, encoding, self.shape)
-        else:
-            _, rate, channels, _ = self.shape
-            stream = Stream(
-                rate, channels, None, encoding.dtype, lambda: self._from_pipe(encoding), False
-            )
+        if encoding != encoding.unpadded and (
+            not self._source.size or self._uses_padding(encoding)
+        ):
+            encoding = encoding.unpadded
+        if self._source.size is not None:
+            self.check_length(encoding.width * self.shape.channels)
+        size = None if self._source.size is None else self.end - self.start
+        stream = _stream(encoding, self.shape, size, lambda: self._blocks(encoding))
         magic = self.metadata.magic
         name = magic.decode() if magic in (b"RIFX", b"BW64") else self.format.upper()
         rest = (encoding, self.warnings, self.metadata, self.shape.speakers)
@@ -82,49 +70,37 @@ class PcmReader:
         if found != declared and not self.chunks.size_is_placeholder:
             self.warnings.append(recovered(declared, found, self.shape.rate))
 
-    def _uses_padding(self, full: Encoding, bits: int) -> bool:
+    def _uses_padding(self, encoding: Encoding) -> bool:
         """Some files hold more bits than they declare. Rounding those away would lose them."""
-        for block in _stream(self._source, self.start, self.end, full, self.shape).blocks():
-            steps = block * 2.0 ** (bits - 1)
-            if not np.array_equal(steps, np.rint(steps)):
-                return True
-        return False
+        scale = 2.0 ** (encoding.bits - 1)
+        steps = (block * scale for block in self._blocks(encoding.unpadded))
+        return not all(np.array_equal(each, np.rint(each)) for each in steps)
 
-    def _from_pipe(self, encoding: Encoding) -> Iterator[Block]:
-        """The declared size is only a place to look for the end."""
-        source, chunks, channels = self._source, self.chunks, self.shape.channels
-        frame_bytes = encoding.width * channels
-        held = 0 if self._live else _CLOSING_BYTES_PIPE
-        offset = self.start
-        if not chunks.size_is_placeholder:
-            offset = yield from _arriving(source, offset, self.end, encoding, channels, held)
-            if chunks.ends_as_declared():
-                yield from _arriving(source, offset, self.end, encoding, channels)
-                return
-        offset = yield from _arriving(source, offset, None, encoding, channels, held)
-        self.end = chunks.end_of_samples(offset, offset + source.available(offset))
-        self.check_length(frame_bytes)
-        yield from _arriving(source, offset, self.end, encoding, channels)
+    def _blocks(self, encoding: Encoding) -> Iterator[Block]:
+        """In a pipe, the declared size is only a place to look for the end."""
+        source, chunks, offset = self._source, self.chunks, self.start
+        read = partial(_frames, source, encoding, self.shape.channels)
+        if source.size is None:
+            held = 0 if self._live else _CLOSING_BYTES_PIPE
+            if not chunks.size_is_placeholder:
+                offset = yield from read(offset, self.end, held)
+            if chunks.size_is_placeholder or not chunks.ends_as_declared():
+                offset = yield from read(offset, ENDLESS, held)
+                self.end = chunks.end_of_samples(offset, offset + source.available(offset))
+                self.check_length(encoding.width * self.shape.channels)
+        yield from read(offset, self.end)
 
 
 def read_raw(source: Input, spec: str) -> AudioInput:
     encoding, shape = _parse_raw(spec)
     warnings: list[str] = []
-    frame_bytes = encoding.width * shape.channels
 
-    def check_rest(size: int) -> None:
-        if rest := size % frame_bytes:
+    def blocks() -> Iterator[Block]:
+        offset = yield from _frames(source, encoding, shape.channels, 0, ENDLESS)
+        if rest := source.available(offset):
             warnings.append(f"its last {rest} byte(s) are no whole frame of {spec}: left out")
 
-    def from_pipe() -> Iterator[Block]:
-        offset = yield from _arriving(source, 0, None, encoding, shape.channels)
-        check_rest(source.available(offset))
-
-    if source.size is None:
-        stream = Stream(shape.rate, shape.channels, None, encoding.dtype, from_pipe, False)
-    else:
-        check_rest(source.size)
-        stream = _stream(source, 0, source.size, encoding, shape)
+    stream = _stream(encoding, shape, source.size, blocks)
     return AudioInput(stream, "raw", f"raw, {encoding}", encoding, warnings, Metadata())
 
 
@@ -135,42 +111,32 @@ def _parse_raw(spec: str) -> tuple[Encoding, Shape]:
     name, rate, channels = parts[0].replace("_", ""), frequency(parts[1], "--raw"), parts[2]
     if name not in RAW_ENCODINGS:
         raise UsageError(f"--raw has no format {name!r}", f"choose from {', '.join(RAW_ENCODINGS)}")
-    if not (channels.isdecimal() and 1 <= int(channels) <= MAX_CHANNELS):
-        raise UsageError(f"--raw has {channels!r} channels", f"give 1 to {MAX_CHANNELS:,}")
-    if rate % 1 or rate > MAX_RATE:
+    most = audio_input.MAX_CHANNELS
+    if not (channels.isdecimal() and 1 <= int(channels) <= most):
+        raise UsageError(f"--raw has {channels!r} channels", f"give 1 to {most:,}")
+    if rate % 1 or rate > audio_input.MAX_RATE:
         raise UsageError(f"--raw has a rate of {rate:g} Hz", "give a whole number up to 1 GHz")
     return RAW_ENCODINGS[name], Shape(RAW_ENCODINGS[name], int(rate), int(channels))
 
 
-def _stream(source: Input, start: int, end: int, encoding: Encoding, shape: Shape) -> Stream:
-    """The whole frames in this part of a file."""
-    frame_bytes = encoding.width * shape.channels
-    frames, step = (end - start) // frame_bytes, block_frames(shape.channels, encoding.dtype)
-
-    def blocks() -> Iterator[Block]:
-        for first in range(0, frames, step):
-            size = min(step, frames - first) * frame_bytes
-            yield encoding.decode(source.read(start + first * frame_bytes, size), shape.channels)
-
-    return Stream(shape.rate, shape.channels, frames, encoding.dtype, blocks)
+def _stream(
+    encoding: Encoding, shape: Shape, size: int | None, blocks: Callable[[], Iterator[Block]]
+) -> Stream:
+    """`size` counts the samples' bytes in a file. A pipe has none."""
+    frames = size and size // (encoding.width * shape.channels)
+    return Stream(shape.rate, shape.channels, frames, encoding.dtype, blocks, size is not None)
 
 
-def _arriving(
-    source: Input, offset: int, end: int | None, encoding: Encoding, channels: int, held: int = 0
+def _frames(
+    source: Input, encoding: Encoding, channels: int, offset: int, end: int, held: int = 0
 ) -> Generator[Block, None, int]:
-    """A pipe's whole frames as soon as `held` more bytes follow them. Returns where it stopped."""
+    """Whole frames, as soon as `held` more bytes follow them. Returns where it stopped."""
     frame_bytes = encoding.width * channels
-    while source.read(offset + frame_bytes + held - 1, 1):
-        size = min(source.available(offset) - held, UNKNOWN_SIZE if end is None else end - offset)
-        frames = min(size // frame_bytes, block_frames(channels, encoding.dtype))
-        if not frames:
-            break
-        yield encoding.decode(source.read(offset, frames * frame_bytes), channels)
-        offset += frames * frame_bytes
+    while offset + frame_bytes <= end and source.read(offset + frame_bytes + held - 1, 1):
+        size = min(source.available(offset) - held, end - offset)
+        size = min(size // frame_bytes, block_frames(channels, encoding.dtype)) * frame_bytes
+        yield encoding.decode(source.read(offset, size), channels)
+        offset += size
         # The last byte stays, to show later that the pipe got this far.
         source.release(offset - 1)
     return offset
-
-
-def _has_padding(encoding: Encoding) -> bool:
-    return encoding.bits < 8 * encoding.width

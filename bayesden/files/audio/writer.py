@@ -27,35 +27,26 @@ class _Container(Protocol):
     def finish(self) -> None: ...
 
 
-class AudioWriter:
+class AudioWriter(Encoder):
     """`clipped`, `notes` and `warnings` are final once the writer is closed."""
 
     def __init__(self, container: _Container, name: str, output: Output) -> None:
-        self.notes, self.warnings = output.notes, output.warnings
-        self._container, self._name = container, name
-        self._encoder = Encoder(container.encoding, name, bounded=container.is_lossy)
-        self._rehearsal = self._encoder.twin()
-        self.ceiling = self._encoder.ceiling
-
-    @property
-    def peak(self) -> float:
-        return self._encoder.peak
-
-    @property
-    def clipped(self) -> int:
-        return self._encoder.clipped
+        super().__init__(container.encoding, name, bounded=container.is_lossy)
+        self.notes, self.warnings, self._container = output.notes, output.warnings, container
+        # It has a count and scratch space of its own.
+        self._rehearsal = Encoder(container.encoding, name, bounded=container.is_lossy)
 
     def write(self, block: Block) -> None:
         step = block_frames(len(block), block.dtype)
         with naming(self._name), writing(self._name):
             for start in range(0, block.shape[1], step):
-                self._container.write(self._encoder.encode(block[:, start : start + step]))
+                self._container.write(self.encode(block[:, start : start + step]))
 
     def stored(self, block: Block) -> Block:
         """The block as it will read back, but for what a lossy codec does to it."""
         if not block.size:
             return block
-        return self._rehearsal.encoding.decode(self._rehearsal.encode(block), len(block))
+        return self.encoding.decode(self._rehearsal.encode(block), len(block))
 
 
 @contextmanager
@@ -76,10 +67,8 @@ def open_audio_writer(
     """
     with ExitStack() as cleanup:
         with naming(name), writing(name):
-            output, store = (
-                plan_output(format, sample_format, bitrate, stream, like, is_residual),
-                file,
-            )
+            output = plan_output(format, sample_format, bitrate, stream, like, is_residual)
+            store = file
             if not file.seekable():
                 widen_pipe(file)
                 # These headers must state the length, and an MP3's also what its encoder did.
