@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesden.arrays import Mask
 from bayesden.dsp.signal import Signal, bridged
-from bayesden.dsp.stages import Stage, through
+from bayesden.dsp.stages import Stage, delay_of, through
 from bayesden.dsp.stream import Stream
 from bayesden.errors import UsageError
 from bayesden.recipe import AUTO, Recipe
@@ -39,11 +39,11 @@ def stages(signal: Signal, recipe: Recipe) -> list[Repair]:
     if recipe.declip:
         from bayesden.repair.clipping import Declip
 
-        chosen.append(Declip(stream.rate, recipe.live))
+        chosen.append(Declip(stream.rate))
     if recipe.declick and signal.is_audio:
         from bayesden.repair.clicks import Declick
 
-        chosen.append(Declick(stream.rate, recipe.live))
+        chosen.append(Declick(stream.rate))
     if recipe.hum:
         from bayesden.repair.hum import Dehum
 
@@ -74,9 +74,7 @@ def repaired(signal: Signal, recipe: Recipe, threads: int) -> Repaired:
             lines.append("--declick: for audio, so not used on this input; a series has --despike")
         return [*lines, *(_advice(scan, recipe) if scan else [])]
 
-    return Repaired(
-        stream, sum(stage.piece_seconds + stage.reach.future for stage in tallies), notes
-    )
+    return Repaired(stream, sum(map(delay_of, tallies)), notes)
 
 
 def _missing(stream: Stream) -> Mask | None:

@@ -56,14 +56,14 @@ class Clicks(NamedTuple):
 class Declick:
     """A stage whose tally is the number of clicks."""
 
-    def __init__(self, rate: float, live: bool = False) -> None:
+    def __init__(self, rate: float) -> None:
         self._length = 8 * fast_length(max(_FRAME_SECONDS * rate, _SHORTEST_FRAME) / 8)
         self._margin = self._length // 8
         self._order = min(max(round(_ORDER_SECONDS * rate), _LEAST_ORDER), _MOST_ORDER)
         self._longest, self._context = round(_CLICK_SECONDS * rate), round(_CONTEXT_SECONDS * rate)
         self.grid = self._length - 2 * self._margin
         self.reach = Reach(self._margin / rate, self._margin / rate)
-        self.piece_seconds = (1 if live else PIECE_HOPS) * self.grid / rate
+        self.piece_seconds = PIECE_HOPS * self.grid / rate
 
     def process(self, piece: Piece) -> tuple[Block, int]:
         samples = hops_of(piece, self.grid, self._margin, self._margin)

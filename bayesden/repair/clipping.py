@@ -85,14 +85,14 @@ def _around(values: Floats, before: int, after: int, beyond: float) -> Floats:
 class Declip:
     """A stage whose tally is the number of samples restored."""
 
-    def __init__(self, rate: float, live: bool = False) -> None:
+    def __init__(self, rate: float) -> None:
         self._block = block_length(rate)
         self.grid = _HOP_BLOCKS * self._block
         self._margin = self.grid + self._block
         self._before = self._margin + (_PAST_BLOCKS + _HELD_BLOCKS) * self._block
         self._after = self._margin + (_FUTURE_BLOCKS + _HELD_BLOCKS) * self._block
         self.reach = Reach(self._before / rate, self._after / rate)
-        self.piece_seconds = (1 if live else PIECE_HOPS) * self.grid / rate
+        self.piece_seconds = PIECE_HOPS * self.grid / rate
 
     def process(self, piece: Piece) -> tuple[Block, int]:
         samples = hops_of(piece, self.grid, self._before, self._after)

@@ -24,6 +24,8 @@ _CLICKS_A_SECOND, _FEWEST_CLICKS, _FEWEST_CLIPPED = 0.5, 4, 8
 _SCAN_EVERY = 8
 # Noise alone never moves from one reading to the next by this many of the usual steps.
 _SPIKE_STEPS = 8.0
+# A heartbeat or a tremor does, but has other steps nearly as large around it.
+_SPIKE_RATIO, _AROUND_SPIKE = 4.0, np.r_[-12:-2, 2:12][:, None]
 # A spectrum's floor is what it reaches in all but this share of its frames, which are this long.
 _FLOOR_SHARE, _FRAME_SECONDS = 0.2, 0.25
 # A whine's floor is this many times that of so many bins around it, and this share of the power.
@@ -71,16 +73,21 @@ def spikes(samples: Block, threads: int) -> list[Fault]:
     """All that `--despike` would take, in the columns that have one beyond doubt."""
     from bayesden.repair.spikes import find_spikes
 
-    places = []
-    for column in samples:
-        rows = np.flatnonzero(~np.isnan(column))
-        steps = np.abs(np.diff(column[rows]))
-        if steps.any():
-            leaps = rows[1:][steps > _SPIKE_STEPS * quantile(steps[steps > 0], 0.5)]
-            if len(leaps) and (found := find_spikes(column[None], threads)[0])[leaps].any():
-                places += np.flatnonzero(found).tolist()
+    columns = (column[None] for column in samples if _has_lone_leap(column[~np.isnan(column)]))
+    places = [at for column in columns for at in np.flatnonzero(find_spikes(column, threads))]
     count = f"{len(places):,} reading{'s' * (len(places) > 1)}"
     return [Fault("spikes", count, "--despike", np.array(places))] if places else []
+
+
+def _has_lone_leap(readings: Floats) -> bool:
+    steps = np.abs(np.diff(readings))
+    if not steps.any():
+        return False
+    leaps = 1 + np.flatnonzero(steps > _SPIKE_STEPS * quantile(steps[steps > 0], 0.5))
+    beside = readings.take(leaps + np.array([[-2], [2]]), mode="clip")
+    heights = np.abs(readings[leaps] - beside).min(axis=0)
+    around = steps.take(leaps + _AROUND_SPIKE, mode="clip").max(axis=0)
+    return bool((heights > _SPIKE_RATIO * around).any())
 
 
 def gaps(places: Integers) -> list[Fault]:

@@ -57,6 +57,7 @@ def draw_inspection(
                         transform=spectra.get_xaxis_transform(),
                     )
             if marks:
+                over_time.margins(y=4 * _MARK_HEIGHT)
                 legend(over_time, marks, "lower right")
         if trace.full_scale:
             panels.draw_spectrograms([figure.add_subplot(grid[1, :])], [trace])

@@ -100,7 +100,10 @@ def test_one_command_mends_every_fault_of_a_transfer(command, rng, seconds):
     if seconds < 30:
         assert command("inspect in.wav --plot p.svg").status == 0
         assert all(Path("p.svg").read_text().count(name) > 1 for name in names)
-        assert line.endswith("--band 50-")
+        assert command(line.removeprefix("bayesden")).status == 0
+        assert faults_in(command, "in-denoised.wav")[0] == []
+        after = snr_db(clean, soundfile.read("in-denoised.wav")[0])
+        assert after > snr_db(clean, damaged) + 10
 
 
 def test_a_loggers_spikes_and_gaps_are_found(command, rng):

@@ -103,18 +103,16 @@ def test_pieces_copies_and_units_change_nothing(rng, setting):
     )
 
 
-@pytest.mark.parametrize("settings", [{}, {"declick": True}, {"declick": True, "declip": True}])
-def test_a_live_pipe_waits_no_longer_than_the_delay(rng, settings):
-    blocks, read = np.split(transfer(rng, 8000, 2)[None], 200, axis=1), []
+@pytest.mark.parametrize("settings", [{"live": True}, {"declick": True, "declip": True}])
+def test_a_pipe_waits_no_longer_than_the_delay(rng, settings):
+    blocks, read = np.split(transfer(rng, 8000, 10)[None], 1000, axis=1), []
     pipe = Stream(8000, 1, None, np.dtype(float), lambda: (read.append(b) or b for b in blocks))
-    repairs = repaired(
-        sampled(replace(pipe, replayable=False)), Recipe.of(settings | {"live": True}), 1
-    )
+    repairs = repaired(sampled(replace(pipe, replayable=False)), Recipe.of(settings), 1)
     written = 0
     for block in repairs.stream.blocks():
         assert (len(read) - 1) * 80 - written <= repairs.delay * 8000
         written += block.shape[1]
-    assert repairs.delay < (0.5 if "declip" in settings else 0.06)
+    assert (repairs.delay == 0) == ("live" in settings)
 
 
 @pytest.mark.parametrize("blocks", [1, 37])
