@@ -112,9 +112,12 @@ def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
                 trace.add(block)
             yield block
 
-    excerpts = _excerpts(watched(), max(round(_EXCERPT_SECONDS * rate), _SHORTEST_EXCERPT))
+    length = max(round(_EXCERPT_SECONDS * rate), _SHORTEST_EXCERPT)
+    excerpts = _excerpts(watched(), length)
     if not listening:
-        sampled = Stream.of_array(joined(excerpts), rate)
+        # The noise costs as much to find as to remove, so every other part must do.
+        parts = [part for each in excerpts for part in segments([each], length)]
+        sampled = Stream.of_array(joined(parts[:: 1 + (len(parts) > 2)]), rate)
         listening = Listening(replace(signal, stream=sampled), recipe, threads)
         for _ in listening.stream.blocks():
             pass
@@ -124,10 +127,9 @@ def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
     variances = mean_square(listening.noise.energies, listening.frames.length)
     levels = np.stack([peaks, np.sqrt(moments.variance), moments.mean, variances], axis=1).tolist()
     channels = [ChannelLevels(name, *row) for name, row in zip(signal.names, levels, strict=True)]
-    what = "hum" if not scan else "hum and rumble" if listens_to_all else "noise, hum and rumble"
-    note = f"{what}: judged from {len(excerpts)} excerpts of {excerpts[0].shape[1] / rate:.3g} s"
-    notes = [note] if len(excerpts) > 1 and signal.timed else []
-    return _Measured(moments.frames, channels, listening.noise, found, notes)
+    is_sampled = len(excerpts) > 1 and signal.timed
+    notes = [f"steady faults: judged from {len(excerpts)} excerpts of {length / rate:.3g} s"]
+    return _Measured(moments.frames, channels, listening.noise, found, notes * is_sampled)
 
 
 def _excerpts(blocks: Iterator[Block], length: int) -> list[Block]:

@@ -17,6 +17,8 @@ from bayesden.repair.scan import Count, Scan
 # A run that repairs neither names the option from this many clicks a second, or this share of
 # clipped samples. It looks at one window of the signal in so many.
 _MANY_CLICKS, _HEAVY_CLIPPING, _FEWEST, _SCAN_EVERY = 3.0, 0.003, 8, 8
+# For all the repairs together, since each thread holds on to some 25 MB.
+_MOST_THREADS = 3
 
 
 class Repair(Stage[Any], Protocol):
@@ -63,6 +65,7 @@ def repaired(signal: Signal, recipe: Recipe, threads: int) -> Repaired:
     tallies: dict[Repair, list[Any]] = {stage: [] for stage in stages(signal, recipe)}
     missing = _missing(signal.stream) if tallies else None
     stream = stream if missing is None else bridged(stream)
+    threads = max(1, min(threads, _MOST_THREADS // max(len(tallies), 1)))
     for stage in tallies:
         stream = through(stage, stream, threads, partial(tallies.__setitem__, stage))
     if missing is not None:

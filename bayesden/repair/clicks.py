@@ -13,10 +13,12 @@ from bayesden.dsp.bins import fast_length
 from bayesden.dsp.quantiles import quantile
 from bayesden.dsp.stages import Piece, Reach
 from bayesden.gaussian.autoregression import Autoregression
-from bayesden.repair.framing import PIECE_HOPS, frames_of, hops_of, normalised
+from bayesden.repair.framing import frames_of, hops_of, normalised
 
 # Short enough for speech to be steady. The middle three quarters of a frame are its own.
 _FRAME_SECONDS, _SHORTEST_FRAME = 0.046, 512
+# Enough frames to hide the cost of each call, and few enough to stay in the cache.
+_PIECE_HOPS = 64
 _ORDER_SECONDS, _LEAST_ORDER, _MOST_ORDER = 0.0007, 16, 64
 # The longest click, and the samples by which its start may show too soon.
 _CLICK_SECONDS, _SLACK = 0.002, 2
@@ -63,7 +65,7 @@ class Declick:
         self._longest, self._context = round(_CLICK_SECONDS * rate), round(_CONTEXT_SECONDS * rate)
         self.grid = self._length - 2 * self._margin
         self.reach = Reach(self._margin / rate, self._margin / rate)
-        self.piece_seconds = PIECE_HOPS * self.grid / rate
+        self.piece_seconds = _PIECE_HOPS * self.grid / rate
 
     def process(self, piece: Piece) -> tuple[Block, int]:
         samples = hops_of(piece, self.grid, self._margin, self._margin)

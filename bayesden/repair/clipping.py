@@ -7,12 +7,12 @@ from bayesden.arrays import Block, Floats, Integers, Mask
 from bayesden.dsp.bins import fast_length
 from bayesden.dsp.stages import Piece, Reach
 from bayesden.gaussian.autoregression import Autoregression
-from bayesden.repair.framing import PIECE_HOPS, frames_of, hops_of, normalised
+from bayesden.repair.framing import frames_of, hops_of, normalised
 
 # The order spans the pitch period of most notes. It is also the length of a block, the unit below.
 _ORDER_SECONDS, _LEAST_ORDER, _MOST_ORDER = 0.0058, 16, 512
 # Frames are two hops long, with a block of context at each end.
-_HOP_BLOCKS = 8
+_HOP_BLOCKS, _PIECE_HOPS = 8, 40
 # A level is judged from a second before a block and a quarter of one after it, and then holds for
 # a few blocks each way, such as those that have a click on top or are clipped throughout.
 _PAST_BLOCKS, _FUTURE_BLOCKS, _HELD_BLOCKS = 172, 44, 6
@@ -92,7 +92,7 @@ class Declip:
         self._before = self._margin + (_PAST_BLOCKS + _HELD_BLOCKS) * self._block
         self._after = self._margin + (_FUTURE_BLOCKS + _HELD_BLOCKS) * self._block
         self.reach = Reach(self._before / rate, self._after / rate)
-        self.piece_seconds = PIECE_HOPS * self.grid / rate
+        self.piece_seconds = _PIECE_HOPS * self.grid / rate
 
     def process(self, piece: Piece) -> tuple[Block, int]:
         samples = hops_of(piece, self.grid, self._before, self._after)

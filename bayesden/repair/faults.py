@@ -27,7 +27,7 @@ _SPIKE_STEPS = 8.0
 # A heartbeat or a tremor does, but has other steps nearly as large around it.
 _SPIKE_RATIO, _AROUND_SPIKE = 4.0, np.r_[-12:-2, 2:12][:, None]
 # A spectrum's floor is what it reaches in all but this share of its frames, which are this long.
-_FLOOR_SHARE, _FRAME_SECONDS = 0.2, 0.25
+_FLOOR_SHARE, _FRAME_SECONDS, _FEWEST_FRAMES = 0.2, 0.25, 4
 # A whine's floor is this many times that of so many bins around it, and this share of the power.
 _WHINE_RATIO, _WHINE_BINS, _FAINTEST, _MOST_WHINES = 30.0, 15, 1e-5, 3
 # Within this many semitones of a note it is a drone, unless it fills this quietest share of frames.
@@ -97,26 +97,34 @@ def gaps(places: Integers) -> list[Fault]:
 
 def steady(excerpts: Sequence[Block], rate: float, is_audio: bool) -> list[Fault]:
     """Mains hum; and in audio, where they are seldom the signal, whines and rumble."""
-    excerpts = [bridge_gaps(each) for each in excerpts]
+    excerpts, glimpse = [bridge_gaps(each) for each in excerpts], round(SHORTEST_SECONDS * rate)
     length = fast_length(_FRAME_SECONDS * rate)
-    is_long = is_audio and excerpts[0].shape[1] >= SHORTEST_SECONDS * rate
-    peaks = _steady_peaks(_spectrogram(excerpts, length), rate / length) if is_long else ()
+    if not is_audio or excerpts[0].shape[1] < _FEWEST_FRAMES * length:
+        result = _without(excerpts, rate, None)
+        return [_tone_fault(result[1], rate, None)] if result else []
+    energies, spacing = _spectrogram(excerpts, length), rate / length
+    peaks = _steady_peaks(energies, spacing) if excerpts[0].shape[1] >= glimpse else ()
     found: list[Fault] = []
     tries = _MOST_WHINES
     # Lowest first, so that a harmonic is not taken for a fundamental. None stands for the mains.
     for tone in sorted([None, *peaks], key=lambda hertz: hertz or 0.9 * MAINS[0]):
-        known = np.array([hertz for fault in found for hertz in fault.tones])
-        if tone and (not tries or (np.abs(known - tone) < rate / length).any()):
-            continue
-        tries -= bool(tone)
+        if tone:
+            known = np.array([hertz for fault in found for hertz in fault.tones])
+            if not tries or (np.abs(known - tone) < spacing).any():
+                continue
+            tries -= 1
+            if not _without([excerpts[0][:, :glimpse]], rate, tone):
+                continue
         if result := _without(excerpts, rate, tone):
             excerpts, hum = result
-            tones = tuple(folded(order * hum.frequency, rate) for order in sorted({1, *hum.orders}))
-            options = f"--hum {hum.frequency:.4g}" if tone else "--hum auto"
-            found.append(Fault("whine" if tone else "hum", str(hum), options, tones=tones))
-    if is_audio and excerpts[0].shape[1] >= 4 * length:
-        found += _rumble(_spectrogram(excerpts, length), rate / length)
-    return found
+            found.append(_tone_fault(hum, rate, tone))
+    return found + _rumble(_spectrogram(excerpts, length) if found else energies, spacing)
+
+
+def _tone_fault(hum: Hum, rate: float, tone: float | None) -> Fault:
+    tones = tuple(folded(order * hum.frequency, rate) for order in sorted({1, *hum.orders}))
+    name, value = ("whine", f"{round(hum.frequency, 1):g}") if tone else ("hum", "auto")
+    return Fault(name, str(hum), f"--hum {value}", tones=tones)
 
 
 def _without(
@@ -136,13 +144,12 @@ def _without(
 
 def _spectrogram(excerpts: Sequence[Block], length: int) -> Floats:
     """(bins, frames), summed over the channels, in units of its own."""
-    unit = max(np.abs(each).max() for each in excerpts) or 1
-    taper = np.hanning(length).astype(np.float32)
-    parts = []
+    unit = max(np.ptp(each) for each in excerpts) or 1
+    taper, parts = (np.hanning(length) / unit).astype(excerpts[0].dtype), []
     for excerpt in excerpts:
-        frames = frames_of(excerpt, length, length) / unit
-        frames = (frames - frames.mean(axis=2, keepdims=True)).astype(np.float32, copy=False)
-        parts.append(bin_energies(np.fft.rfft(frames * taper, norm="ortho")).sum(axis=0))
+        framed = (frames_of(channel, length, length) for channel in excerpt)
+        tapered = ((frames - frames.mean(axis=1, keepdims=True)) * taper for frames in framed)
+        parts.append(sum(bin_energies(np.fft.rfft(each, norm="ortho")) for each in tapered))
     return np.concatenate(parts).T
 
 

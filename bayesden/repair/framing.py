@@ -11,9 +11,6 @@ from bayesden.dsp.stages import Piece
 
 Kind = TypeVar("Kind", bound=np.generic)
 
-# Enough frames to hide the cost of each call, and few enough to stay in the cache.
-PIECE_HOPS = 64
-
 
 def hops_of(piece: Piece, hop: int, before: int, after: int) -> Block:
     """The piece's own samples in whole hops, and so many more on each side, or a mirror."""
