@@ -1,4 +1,4 @@
-"""Speech with drifting hum: `--hum` beside notch filters that are tuned on the truth.
+"""Speech with drifting hum: the hum stage alone, beside notch filters that are tuned on the truth.
 
 python -m benchmarks.hum          (BAYESDEN_DATA holds speech/dev/clean)
 python -m benchmarks.hum speed    (the hum stage alone)
@@ -14,7 +14,6 @@ import numpy as np
 import soundfile
 from scipy.signal import filtfilt, iirnotch
 
-import bayesden
 from bayesden.dsp.stages import run
 from bayesden.dsp.stream import Stream
 from bayesden.jobs.cores import one_blas_thread
@@ -54,7 +53,8 @@ def scores(clean: np.ndarray, noisy: np.ndarray, mains: float) -> tuple[float, f
     def snr(other: np.ndarray) -> float:
         return 10 * np.log10(np.sum(clean**2) / np.sum((other - clean) ** 2))
 
-    ours = bayesden.denoise(noisy, RATE, hum="auto" if mains in (50, 60) else mains).signal
+    stage = Dehum(RATE, [None if mains in (50, 60) else mains])
+    ours = np.hstack([block[0] for block, _ in run(stage, Stream.of_array(noisy[None], RATE))])
     return max(snr(notched(noisy, mains, width)) for width in NOTCH_WIDTHS), snr(ours)
 
 

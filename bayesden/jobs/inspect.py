@@ -127,9 +127,9 @@ def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
     variances = mean_square(listening.noise.energies, listening.frames.length)
     levels = np.stack([peaks, np.sqrt(moments.variance), moments.mean, variances], axis=1).tolist()
     channels = [ChannelLevels(name, *row) for name, row in zip(signal.names, levels, strict=True)]
-    is_sampled = len(excerpts) > 1 and signal.timed
-    notes = [f"steady faults: judged from {len(excerpts)} excerpts of {length / rate:.3g} s"]
-    return _Measured(moments.frames, channels, listening.noise, found, notes * is_sampled)
+    note = f"steady faults: judged from {len(excerpts)} excerpts of {length / rate:.3g} s"
+    notes = [note] if len(excerpts) > 1 and signal.timed else []
+    return _Measured(moments.frames, channels, listening.noise, found, notes)
 
 
 def _excerpts(blocks: Iterator[Block], length: int) -> list[Block]:

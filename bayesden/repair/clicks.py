@@ -68,29 +68,24 @@ class Declick:
         self.piece_seconds = _PIECE_HOPS * self.grid / rate
 
     def process(self, piece: Piece) -> tuple[Block, int]:
-        samples = hops_of(piece, self.grid, self._margin, self._margin)
-        # The mirror beyond the signal's ends makes a kink, which is no click.
-        times = piece.own.start - self._margin + np.arange(samples.shape[1])
-        inside = (times + piece.start > self._order) & (
-            times < piece.samples.shape[1] - self._order // 2
-        )
-        inside = frames_of(inside, self._length, self.grid)
-        repaired, count = samples[:, self._margin : -self._margin].copy(), 0
-        for channel, hops in zip(
-            samples, repaired.reshape(len(samples), -1, self.grid), strict=True
-        ):
-            frames, units = normalised(frames_of(channel, self._length, self.grid), np.float32)
+        repaired, count = piece.samples[:, piece.own].copy(), 0
+        channels = hops_of(piece, self.grid, self._margin, self._margin)
+        inside = frames_of(self._inside(piece), self._length, self.grid)
+        for row, samples in zip(repaired, channels, strict=True):
+            frames, units = normalised(frames_of(samples, self._length, self.grid), np.float32)
             # The clicks blur this first model, so a finer one would gain nothing.
             model = Autoregression.fit(frames, self._order // 2)
-            rough = self._damage(frames, model, self._find(frames, model, _FIRST_HEIGHT, inside), 1)
-            if len(hit := np.flatnonzero(rough.any(axis=1))):
+            damage = self._damage(
+                frames, model, self._find(frames, model, _FIRST_HEIGHT, inside), 1
+            )
+            if len(hit := np.flatnonzero(damage.any(axis=1))):
                 frames = frames[hit]
-                model = Autoregression.fit(frames - rough[hit], self._order)
+                model = Autoregression.fit(frames - damage[hit], self._order)
                 clicks = self._find(frames, model, _HEIGHT, inside[hit])
-                damage = self._damage(frames, model, clicks, _ROUNDS)
-                hops[hit] -= damage[:, self._margin : -self._margin] * units[hit]
+                damage[hit] = self._damage(frames, model, clicks, _ROUNDS)
+                row -= (damage[:, self._margin : -self._margin] * units).ravel()[: len(row)]
                 count += int(np.count_nonzero(self._is_own(clicks.starts)))
-        return repaired[:, : piece.own.stop - piece.own.start], count
+        return repaired, count
 
     def notes(self, tallies: list[int]) -> list[str]:
         return [f"clicks: {sum(tallies):,} removed" if any(tallies) else "clicks: none found"]
@@ -105,6 +100,13 @@ class Declick:
         peaks = clicks.energies[np.searchsorted(clicks.suspects, clicks.starts)]
         own = self._is_own(clicks.starts)
         return (rows * self.grid + columns)[own], (np.sqrt(peaks) * units[rows, 0])[own]
+
+    def _inside(self, piece: Piece) -> Mask:
+        """For the samples of its hops. The mirror at a signal's end makes a kink, but no click."""
+        hops = -(-(piece.own.stop - piece.own.start) // self.grid)
+        times = piece.own.start + np.arange(-self._margin, hops * self.grid + self._margin)
+        last = piece.samples.shape[1] - self._order // 2
+        return (times > self._order - piece.start) & (times < last)
 
     def _is_own(self, places: Integers) -> Mask:
         return (places - self._margin) % self._length < self.grid

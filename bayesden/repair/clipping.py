@@ -95,22 +95,21 @@ class Declip:
         self.piece_seconds = _PIECE_HOPS * self.grid / rate
 
     def process(self, piece: Piece) -> tuple[Block, int]:
-        samples = hops_of(piece, self.grid, self._before, self._after)
+        restored, count = piece.samples[:, piece.own].copy(), 0
         modelled = slice(self._before - self._margin, self._margin - self._after)
-        own = slice(self._margin, self._margin + piece.own.stop - piece.own.start)
-        restored, count = samples[:, modelled].copy(), 0
-        for channel, row in zip(samples, restored, strict=True):
-            sides = clipped_sides(channel, self._block)[modelled]
+        own = slice(self._margin, self._margin + restored.shape[1])
+        for channel, samples in enumerate(hops_of(piece, self.grid, self._before, self._after)):
+            sides = clipped_sides(samples, self._block)[modelled]
             if sides.any():
-                self._restore(row, sides)
+                restored[channel] += self._cut_off(samples[modelled], sides)[own]
                 count += int(np.count_nonzero(sides[own]))
-        return restored[:, own], count
+        return restored, count
 
     def notes(self, tallies: list[int]) -> list[str]:
         count = sum(tallies)
         return [f"clipping: {count:,} samples restored" if count else "clipping: none found"]
 
-    def _restore(self, samples: Floats, sides: Integers) -> None:
+    def _cut_off(self, samples: Floats, sides: Integers) -> Floats:
         """Each sample lies in two frames, whose estimates are cross-faded."""
         order, span = self._block, 2 * self.grid
         marks = frames_of(sides, span + 2 * order, self.grid)[:, order:-order]
@@ -133,4 +132,6 @@ class Declip:
             if not (moving := moved > _SETTLED * size).any():
                 break
         fade = np.sin(np.pi * (offsets + 0.5) / span) ** 2
-        np.add.at(samples, hit[rows] * self.grid + places, signs * excess * fade * units[rows, 0])
+        cut_off = np.zeros(len(samples))
+        np.add.at(cut_off, hit[rows] * self.grid + places, signs * excess * fade * units[rows, 0])
+        return cut_off
