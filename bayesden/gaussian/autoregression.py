@@ -31,16 +31,17 @@ def prediction_filter(samples: Floats, order: int) -> Floats:
     """Burg's coefficients. They need no taper, which would damp the tones that they continue."""
     poles = np.zeros(order + 1)
     poles[0] = 1
-    forward = backward = samples
-    enough = _FULLY_PREDICTED * (samples @ samples)
+    # The forward errors, then the backward ones: cutting both ends lines them up for a stage.
+    errors, lattice = np.tile(samples, 2), np.eye(2)
+    enough = _FULLY_PREDICTED * samples.dot(samples)
     for stage in range(1, order + 1):
-        forward, backward = forward[1:], backward[:-1]
-        energy = forward @ forward + backward @ backward
+        errors = errors[1:-1]
+        pair, energy = errors.reshape(2, -1), errors.dot(errors)
         if energy <= enough:
             return poles[:stage]
-        reflection = -2 * (forward @ backward) / energy
+        lattice[0, 1] = lattice[1, 0] = reflection = -2 * pair[0].dot(pair[1]) / energy
         poles[: stage + 1] += reflection * poles[stage::-1]
-        forward, backward = forward + reflection * backward, backward + reflection * forward
+        errors = lattice.dot(pair).ravel()
     return poles
 
 
