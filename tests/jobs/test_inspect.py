@@ -115,6 +115,7 @@ def test_a_loggers_spikes_and_gaps_are_found(command, rng):
     assert names == ["spikes", "gaps"]
     assert command("inspect in.csv --plot p.png").status == 0
     assert command(line.removeprefix("bayesden")).status == 0
+    assert faults_in(command, "in-denoised.csv")[0] == []
 
 
 @pytest.mark.parametrize(
