@@ -10,15 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bayesden.priors.trained.features import Features
 from training.corpus import Corpus
 from training.losses import WEIGHTS, losses
-from training.mixing import Mixer
+from training.mixing import Mixer, Targets
 from training.model import Network
 
 # Each worker is a thread with its own batch. torch's own threads stall on a busy machine.
 WORKERS = 2
 # Each round has fresh sounds, and ends in a checkpoint.
-ROUND_STEPS = 800
+ROUND_STEPS = 1000
 LEARNING_RATE = 2e-3
 WEIGHT_DECAY = 0.03
 GRADIENT_LIMIT = 2.0
@@ -56,8 +57,11 @@ class Trainer:
         # Denormal gradients would slow the workers several times over.
         with ThreadPoolExecutor(WORKERS, "", torch.set_flush_denormal, (True,)) as pool:
             mixers = list(pool.map(Mixer, [self.corpus] * WORKERS, seeds))
+            batches = pool.map(Mixer.batch, mixers)
             for _ in range(min(ROUND_STEPS, max(self.schedule) - self.step)):
-                gradients, terms = zip(*pool.map(self._gradients, mixers), strict=True)
+                gradients, terms = zip(*pool.map(self._gradients, list(batches)), strict=True)
+                # The next ones are mixed while the weights are updated.
+                batches = pool.map(Mixer.batch, mixers)
                 self._descend(gradients)
                 values += terms
         return dict(zip(WEIGHTS, np.mean(values, axis=0), strict=True))
@@ -75,8 +79,8 @@ class Trainer:
     def _parts(self) -> list[Any]:
         return [self.network, self.average, *self.optimisers]
 
-    def _gradients(self, mixer: Mixer) -> tuple[Sequence[Tensor], list[float]]:
-        features, targets = (map(torch.from_numpy, part) for part in mixer.batch())
+    def _gradients(self, batch: tuple[Features, Targets]) -> tuple[Sequence[Tensor], list[float]]:
+        features, targets = (map(torch.from_numpy, part) for part in batch)
         with torch.autocast("cpu", torch.bfloat16, enabled=self.half):
             log_odds = self.network(*features)
         log_odds.register_hook(_without_outliers)

@@ -19,10 +19,10 @@ LIVE_FRAMES, LIVE_WEIGHT = 3, 4
 WEIGHTS = {
     "spectral": 10.0,
     "error": 0.6,
-    "audible": 0.8,
+    "audible": 0.9,
     "envelope": 4.0,
-    "share": 1.5,
-    "noise": 0.05,
+    "share": 1.0,
+    "noise": 0.035,
 }
 
 

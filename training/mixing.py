@@ -49,12 +49,12 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.585, 0.02, 0.5),
+    ("speech", None): (0.65, 0.015, 0.5),
     ("speech as recorded", None): (0.03, 1, 0.3),
-    ("song", None): (0.06, 0.12, 0.6),
-    ("speech", "other"): (0.07, 0.25, 0.55),
-    (None, "other"): (0.185, 0.3, 0.07),
-    (None, "tone"): (0.06, 0.08, 0.04),
+    ("song", None): (0.05, 0.12, 0.6),
+    ("speech", "other"): (0.065, 0.25, 0.55),
+    (None, "other"): (0.15, 0.3, 0.07),
+    (None, "tone"): (0.045, 0.08, 0.04),
     (None, None): (0.01, 0, 0.5),
 }
 GIVEN_NOISE_SHARE = 0.15

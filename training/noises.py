@@ -10,11 +10,27 @@ from training.corpus import Corpus
 from training.sound import FRAMES, HERTZ, NARROW, SECONDS, WIDE, amplitude, log_uniform
 from training.voices import speaker
 
+# Most recordings are of weather and water, and most speech is recorded in places like these.
+PLACES = (
+    "city",
+    "coffee",
+    "cafe",
+    "library",
+    "-bus-",
+    "train",
+    "boat",
+    "dishes",
+    "indoors",
+    "ac-room",
+)
+PLACE_ODDS = 5
+
 
 def recorded(rng: Generator, corpus: Corpus) -> Complexes:
     kinds = list(corpus.noises.values())
     # A long recording has more to teach than a loop of a few seconds.
     odds = np.sqrt([sum(len(take.samples) / take.rate for take in takes) for takes in kinds])
+    odds *= [PLACE_ODDS if any(word in kind for word in PLACES) else 1 for kind in corpus.noises]
     takes = kinds[rng.choice(len(kinds), p=odds / odds.sum())]
     take = takes[rng.integers(len(takes))]
     samples, rate = sound.sped(rng, take, log_uniform(rng, 0.65, 1.5)), sound.played_at(take.rate)

@@ -12,7 +12,9 @@ from training.sound import BINS, FRAMES, NARROW, SECONDS, amplitude, log_uniform
 
 # This many cosines follow the formants but not the harmonics of even a high voice.
 ENVELOPE_TERMS = 24
-READER_SHARE = 0.42
+READER_SHARE = 0.62
+# The rest keep their own faint noise. Trained on dead silence alone, it cuts holes in the speech.
+CLEANED_SHARE = 0.45
 # Pitch and loudness are drawn at this many points, 4 ms apart.
 POINTS = 1024
 _PLACES = (np.arange(BINS) + 0.5) / BINS
@@ -26,9 +28,10 @@ def speaker(rng: Generator, corpus: Corpus) -> Speaker:
 def speech(rng: Generator, corpus: Corpus) -> Complexes:
     # A few are as high as a child's voice, or a shout.
     pitch = np.exp(rng.uniform(0.3, 0.6) if rng.random() < 0.04 else rng.normal(0, 0.13))
-    recording = speaker(rng, corpus).cleaned
+    recorded, cleaned = speaker(rng, corpus)
+    recording = cleaned if rng.random() < CLEANED_SHARE else recorded
     samples = sound.sped(rng, recording, pitch)
-    if rng.random() < 0.35:
+    if rng.random() < 0.3:
         samples = _with_pause(rng, samples, recording.rate)
     spectra = sound.replay(samples, recording.rate, room(rng, corpus, recording.rate, 0.14))
     throat = pitch**0.3 * np.exp(rng.normal(0, 0.04))

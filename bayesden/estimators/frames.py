@@ -116,7 +116,8 @@ class FrameShrinkage:
         parts = signal, noise, gain, expected_error(gain[some], signal[some], noise[some])
         means = [np.ones(part.shape[1], part.dtype) @ part / part.shape[1] for part in parts]
         tally = np.multiply(means, piece.own.stop - piece.own.start, dtype=float)
-        tally[[0, 1, 3]] /= scale[:, None] ** 2
+        # In two steps, since the scale's square may not fit.
+        tally[[0, 1, 3]] = tally[[0, 1, 3]] / scale[:, None] / scale[:, None]
         return spectra[:, own], scale, gain, tally
 
 

@@ -22,6 +22,8 @@ _AUDIO_FRAME_SECONDS = 0.128
 _FRAME_RATIO, _SHORTEST_FRAME, _LONGEST_FRAME = 4, 16, 1 << 14
 # A signal spans at least this many frame lengths.
 _FEWEST_LENGTHS = 3
+# The network's noise level is good to about 1 dB, as a mean of this many frames would be.
+_BLIND_NOISE_FRAMES = 25
 
 
 Energies = tuple[Spectrum, Spectrum]
@@ -49,6 +51,7 @@ def learn_audio(task: Task, mean: Floats, longest: float, exact: bool) -> Energi
     if task.linked:
         observed = observed.mean(axis=0, keepdims=True)
     frequencies, noise = bin_frequencies(length, stream.rate), found()
+    frames = frames if given else min(frames, _BLIND_NOISE_FRAMES)
     signal = stationary_energies(observed, noise.at(frequencies), frames)
     return Spectrum(frequencies, signal), noise
 

@@ -28,7 +28,7 @@ def test_a_tone_is_kept_with_its_own_noise_estimate(rng, rate):
     result = stationary(samples, rate).signal
     assert improvement(clean, samples, result) > 15
     assert result @ clean / (clean @ clean) == pytest.approx(1, abs=0.02)
-    assert snr_db(clean, stationary(clean, rate).signal) > 40
+    assert np.std(stationary(clean, rate).signal - clean) < 0.01 * clean.std()
 
 
 def test_exact_applies_the_reported_gains(rng):
