@@ -10,6 +10,8 @@ from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import bin_frequencies, fast_length
 from bayesden.dsp.signal import HIGHEST_AUDIO_RATE, Signal
 from bayesden.dsp.stream import Stream
+from bayesden.estimators.blind_noise import audio_noise
+from bayesden.estimators.task import Task
 
 # The telephone's. Sound is seldom recorded at less, and vibration and muscle signals often are.
 _LOWEST_AUDIO_RATE = 8000
@@ -24,6 +26,10 @@ _SLOW_SHARE, _SLOW_HZ, _FLAT_RATIO, _NO_FLOOR = 0.2, 300, 2.0, 1e-5
 # Pulses that all point one way, as heartbeats do, have this skewness in each of these parts, and
 # this share of their power in infrasound. Sound swings both ways, and microphones block infrasound.
 _SKEWNESS, _PARTS, _PULSE_SHARE = 1.5, 6, 0.01
+# Those of sound equipment. Instruments have others, such as 12, 20, 25.6 or 51.2 kHz.
+_SOUND_RATES = {8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 176400}
+# The network finds no sound to speak of where it takes this share of the power for noise.
+_NOISE_SHARE = 0.6
 
 
 def sampled(stream: Stream, kind: str | None = None, timed: bool = True) -> Signal:
@@ -36,7 +42,18 @@ def sampled(stream: Stream, kind: str | None = None, timed: bool = True) -> Sign
         return Signal(stream, names, True, timed)
     head, resumed = stream.peek(frames)
     stream = replace(stream, blocks=resumed.blocks)
-    return Signal(stream, names, not _is_from_sensor(head[0], stream.rate), timed)
+    is_sensor = _is_from_sensor(head[0], stream.rate) or _is_vibration(head[0], stream.rate)
+    return Signal(stream, names, not is_sensor, timed)
+
+
+def _is_vibration(samples: Floats, rate: float) -> bool:
+    """A machine's vibration is noise to the network. At an instrument's rate, it is the signal."""
+    if rate in _SOUND_RATES or rate > max(_SOUND_RATES) or not 0 < np.ptp(samples) < np.inf:
+        return False
+    scaled = (samples / np.abs(samples).max()).astype(np.float32)
+    stream, noise = audio_noise(Task(Stream.of_array(scaled[None], rate)))
+    stream.whole()
+    return bool(noise().energies.mean() > _NOISE_SHARE * scaled.var())
 
 
 def _is_from_sensor(samples: Floats, rate: float) -> bool:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import lfilter
+from scipy.signal import lfilter, resample_poly
 
 from bayesden import denoise
 from bayesden.dsp.stream import Stream
@@ -54,3 +54,12 @@ def test_a_pipe_is_read_for_two_seconds_and_loses_nothing(rng):
     assert not signal.is_audio
     assert blocks.__length_hint__() == 64
     np.testing.assert_array_equal(signal.stream.whole(), samples)
+
+
+@pytest.mark.parametrize("rate", [12000, 25600])
+def test_at_an_instruments_rate_vibration_is_kept_and_speech_is_still_sound(rng, rate):
+    resonance = lfilter([1], [1, -1.6, 0.97], rng.standard_normal(2 * rate))
+    samples = noisy(rng, resonance, 5)
+    assert improvement(resonance, samples, denoise(samples, rate).signal) > 3
+    voice, spoken_at = soundfile.read(SAMPLES / "voice-noisy.wav")
+    assert is_audio(resample_poly(voice, rate, spoken_at), rate)
