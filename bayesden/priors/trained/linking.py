@@ -10,7 +10,7 @@ POOLED_BANDS = 8
 # What lies 50 dB under a channel's level does not count.
 DEPTH = 1e-5
 # Channels are linked in full up to the first spread, in dB, and not at all from the second.
-ALIKE_DB, APART_DB = 2.0, 3.5
+ALIKE_DB, APART_DB = 2.25, 3.0
 
 
 def linked_share(energies: Floats) -> Floats:

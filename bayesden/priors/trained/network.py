@@ -35,8 +35,8 @@ STACKS = {
 }
 # The scene is averaged over as many spans as its own layers and features leave of the reach.
 SCENE_PAST, SCENE_AHEAD = PAST - sum(STACKS["scene"]) - 1, AHEAD - sum(STACKS["scene"])
-# Spans on each side that the other layers reach, with the frame before for the phases.
-REACH = -(-(sum(STACKS["early"]) + 2 * sum(STACKS["whole"]) + sum(STACKS["late"]) + 2) // SPAN)
+# Frames on each side that the other layers reach, with one more each for the pairs and the phases.
+REACH = sum(STACKS["early"]) + 2 * sum(STACKS["whole"]) + sum(STACKS["late"]) + 2
 # The two outputs: all wanted sound against the rest, and the voice against the rest.
 WANTED, VOICE = 0, 1
 

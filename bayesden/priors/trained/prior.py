@@ -30,6 +30,7 @@ from bayesden.priors.trained.ultrasound import ultrasound_shares, ultrasound_wid
 LOWEST_RATE = 4000
 # Live, it runs anew for every frame, on this many frames before it and this many from it on.
 LIVE_PAST, LIVE_FUTURE = 12 * SPAN - 3, 2
+REACH_SPANS = REACH // SPAN + 1
 # Keeps a given noise within float32. The loudest sample is about 1.
 MOST_NOISE = 1e12
 
@@ -71,8 +72,8 @@ class TrainedPrior:
         self.frames, self.linked, self.live = frames_at(rate), linked, live
         self.bands = _bands(self.frames.hop + 1)
         self.grid = 1 if live else SPAN
-        self.past = LIVE_PAST if live else (PAST + REACH) * SPAN
-        self.future = LIVE_FUTURE if live else (AHEAD + REACH) * SPAN
+        self.past = LIVE_PAST if live else (PAST + REACH_SPANS) * SPAN
+        self.future = LIVE_FUTURE if live else (AHEAD + REACH_SPANS) * SPAN
         self._output = VOICE if voice_only else WANTED
         self._given = (
             None if noise is None else self.bands.means(noise.at(self.frames.frequencies), float)
@@ -85,8 +86,7 @@ class TrainedPrior:
         before = spare if self.live else 0
         order = np.pad(np.arange(count), (before, spare - before), "symmetric")
         own = slice(own.start + before, own.stop + before)
-        first, last = own.start // SPAN - REACH, (own.stop - 2) // SPAN + 1 + REACH
-        near = slice(max(first, 0) * SPAN, min(last * SPAN, len(order)))
+        near = _near(own, len(order))
 
         observed = np.stack([self.bands.means(bin_energies(channel)) for channel in spectra])
         observed = observed[:, order] if spare else observed
@@ -97,25 +97,31 @@ class TrainedPrior:
         heard = _Heard(observed, products, given.astype(np.float32))
 
         weight = self._linked_share(observed, own)
-        if weight.any():
-            pooled = heard.pooled()
-            shares = self._shares(pooled, near, own)
-        if weight.min() == 1:
-            observed = pooled.energies
-        else:
-            apart = self._shares(heard, near, own)
-            shares = apart + weight * (shares - apart) if weight.any() else apart
+        pooled = heard.pooled()
+        observed = pooled.energies if weight.min() == 1 else observed
+        shares = np.zeros_like(observed[:, own])
+        # The network runs on the channels together, and apart, only where that has a say.
+        for channels, say in ((pooled, weight), (heard, 1 - weight)):
+            if len(frames := np.flatnonzero(say)):
+                part = slice(frames[0], frames[-1] + 1)
+                wanted = slice(own.start + part.start, own.start + part.stop)
+                shares[:, part] += say[part] * self._shares(channels, near.start, wanted)
         signal = shares * observed[:, own]
         return signal, observed[:, own] - signal
 
     def _linked_share(self, observed: Floats, own: slice) -> Floats:
         if self.linked is not None or len(observed) == 1:
-            return np.full((1, 1), self.linked is not False, np.float32)
+            return np.full((own.stop - own.start, 1), self.linked is not False, np.float32)
         return linked_share(observed[..., :BANDS]).repeat(SPAN)[own, None]
 
-    def _shares(self, heard: _Heard, near: slice, own: slice) -> Floats:
-        """σ² / (σ² + ν²) for each group of channels, own frame and band."""
+    def _shares(self, heard: _Heard, first: int, own: slice) -> Floats:
+        """σ² / (σ² + ν²) for each group of channels, own frame and band.
+
+        The phase products start at frame `first`.
+        """
         observed, products, given = heard
+        near = _near(own, observed.shape[1])
+        products = products[:, near.start - first : near.stop - first]
         groups, _, bands = observed.shape
         shares = np.zeros((groups, own.stop - own.start, max(bands, BANDS)), np.float32)
         within = slice(own.start - near.start, own.stop - near.start)
@@ -132,6 +138,12 @@ class TrainedPrior:
         # A noise that is given as 0 leaves nothing to remove.
         shares[~given.any(axis=1)] = 1
         return shares[..., :bands]
+
+
+def _near(own: slice, frames: int) -> slice:
+    """The whole spans that the network's layers reach from these frames."""
+    first, last = (own.start - REACH) // SPAN, (own.stop - 1 + REACH) // SPAN + 1
+    return slice(max(first, 0) * SPAN, min(last * SPAN, frames))
 
 
 def _audible(per_band: Floats) -> Floats:
