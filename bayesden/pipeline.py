@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesden.arrays import Block
 from bayesden.dsp.bins import fast_length, mean_square
-from bayesden.dsp.signal import LINKED_NAME, Signal
+from bayesden.dsp.signal import LINKED_NAME, Signal, bridged
 from bayesden.dsp.stream import Buffer, Stream, drained, joined
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.estimators.blind_noise import BlindNoise, audio_noise, series_noise
@@ -147,15 +147,21 @@ class Denoising:
 
     def _finished(self, stream: Stream) -> Shrinking:
         recipe, method, notes = self.recipe, self._method, []
-        if recipe.despike:
+        if recipe.despike and self.signal.is_audio:
+            notes.append("--despike: for series, so not used on this input; audio has --declick")
+        elif recipe.despike:
             from bayesden.repair.spikes import find_spikes
 
             samples = stream.whole()
             spikes = find_spikes(samples, self._threads)
             stream = Stream.of_array(np.where(spikes, np.nan, samples), stream.rate)
             notes.append(f"spikes: {np.count_nonzero(spikes):,} replaced")
-        wanted = Recipe(live=recipe.live) if recipe.gain_floor == 1 else recipe
-        repairs = repaired(replace(self.signal, stream=stream), wanted, self._threads)
+        wanted = Recipe() if recipe.gain_floor == 1 else recipe
+        if wanted.declick and not self.signal.is_audio:
+            notes.append("--declick: for audio, so not used on this input; a series has --despike")
+            wanted = replace(wanted, declick=False)
+        advises = self.signal.is_audio and bool(recipe.learned_prior) and not recipe.live
+        repairs = repaired(replace(self.signal, stream=stream), wanted, self._threads, advises)
         stream = repairs.stream
         if recipe.exact:
             from bayesden.estimators.filter import whole_for_exact
@@ -189,7 +195,7 @@ class Denoising:
         if self._is_trained:
             from bayesden.estimators.trained import shrink_trained
 
-            return shrink_trained(task, recipe, self._linked)
+            return shrink_trained(replace(task, stream=bridged(task.stream)), recipe, self._linked)
         if recipe.learned_prior == "stationary":
             from bayesden.estimators import stationary
 

@@ -42,7 +42,7 @@ def stages(signal: Signal, recipe: Recipe) -> list[Repair]:
         from bayesden.repair.clipping import Declip
 
         chosen.append(Declip(stream.rate))
-    if recipe.declick and signal.is_audio:
+    if recipe.declick:
         from bayesden.repair.clicks import Declick
 
         chosen.append(Declick(stream.rate))
@@ -56,9 +56,10 @@ def stages(signal: Signal, recipe: Recipe) -> list[Repair]:
     return chosen
 
 
-def repaired(signal: Signal, recipe: Recipe, threads: int) -> Repaired:
+def repaired(signal: Signal, recipe: Recipe, threads: int, advises: bool = False) -> Repaired:
+    """If it `advises`, its notes name the repairs that the sound seems to need."""
     stream, scan = signal.stream, None
-    if signal.is_audio and recipe.learned_prior and not (recipe.declick and recipe.declip):
+    if advises and not (recipe.declick and recipe.declip):
         counts = Count(_MANY_CLICKS, _FEWEST), Count(_HEAVY_CLIPPING * stream.rate, _FEWEST)
         scan = Scan(stream, *counts, _SCAN_EVERY, _SCAN_EVERY)
         stream = scan.stream
@@ -73,8 +74,6 @@ def repaired(signal: Signal, recipe: Recipe, threads: int) -> Repaired:
 
     def notes() -> list[str]:
         lines = [line for stage, done in tallies.items() for line in stage.notes(done)]
-        if recipe.declick and not signal.is_audio:
-            lines.append("--declick: for audio, so not used on this input; a series has --despike")
         return [*lines, *(_advice(scan, recipe) if scan else [])]
 
     return Repaired(stream, sum(map(delay_of, tallies)), notes)

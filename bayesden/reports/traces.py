@@ -10,6 +10,8 @@ from bayesden.dsp.bins import bin_energies, fast_length
 from bayesden.dsp.frames import Frames
 from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.signal import Signal
+from bayesden.pipeline import Method
+from bayesden.recipe import Recipe
 
 if TYPE_CHECKING:
     from bayesden.files.table.samples import Axis
@@ -19,8 +21,7 @@ _MOST_POINTS = 4096
 _MOST_COLUMNS = 1200
 # Once a column is the mean of this many frames, their overlap no longer shows, and is spared.
 _AMPLE_FRAMES = 4
-_AUDIO_FRAME_SECONDS = 0.032
-_SERIES_FRAME, _LONGEST_FRAME = 512, 2048
+_LONGEST_FRAME = 2048
 # A table's further columns would leave each too little room.
 _MOST_VIEWS = 4
 
@@ -66,7 +67,7 @@ class Trace:
     def __init__(self, signal: Signal, full_scale: bool, axis: "Axis | None" = None) -> None:
         self.signal, self.full_scale, self.axis = signal, full_scale, axis
         stream = signal.stream
-        length = _AUDIO_FRAME_SECONDS * stream.rate if signal.is_audio else _SERIES_FRAME
+        length = Method.of(signal, Recipe()).frame / 2
         if not full_scale:
             length = min(length, (stream.frames or 0) / 4)
         self.frames = Frames(stream.rate, fast_length(min(max(length, 8), _LONGEST_FRAME)))

@@ -1,12 +1,14 @@
 """The trained priors on recordings as people have them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
 
 import bayesden
 from tests.audio_material import RATE, chords, with_noise
-from tests.material import SAMPLES, in_band, snr_db, tone
+from tests.material import SAMPLES, in_band, read_column, snr_db, tone
 
 VOICE = np.tile(soundfile.read(SAMPLES / "voice-clean.wav")[0], 2)
 PRIORS = ["adaptive", "speech"]
@@ -122,3 +124,20 @@ def test_input_past_the_limits_is_refused():
         denoised(np.ones((200, 1024)), 768_000, kind="audio")
     with pytest.raises(bayesden.BayesdenError, match="too large"):
         denoised(1e300 * tone(1, 100, 500), 100)
+
+
+def test_despiking_is_not_for_audio_and_says_so(rng):
+    noisy = with_noise(rng, VOICE, 10)
+    result = bayesden.denoise(noisy, RATE, despike=True)
+    np.testing.assert_array_equal(result.signal, denoised(noisy))
+    assert "--declick" in result.notes[0]
+
+
+def test_a_table_that_is_called_audio_keeps_its_gaps(command, rng):
+    cells = [f"{value:.5f}" for value in with_noise(rng, VOICE[:20000], 10)]
+    cells[9000] = "NaN"
+    Path("in.csv").write_text("\n".join(["v", *cells]))
+    assert command("denoise in.csv -o out.csv --rate 16000 --kind audio").status == 0
+    result = read_column("out.csv", "v")
+    assert np.flatnonzero(np.isnan(result)).tolist() == [9000]
+    assert snr_db(VOICE[:9000], result[:9000]) > 13

@@ -124,6 +124,6 @@ def test_a_default_run_names_the_options(rng, blocks):
     ):
         parts = np.array_split(samples[None], blocks, axis=1)
         stream = replace(Stream.of_array(samples[None], RATE), blocks=parts.__iter__)
-        repairs = repaired(sampled(stream), Recipe(), 1)
+        repairs = repaired(sampled(stream), Recipe(), 1, advises=True)
         np.testing.assert_array_equal(repairs.stream.whole()[0], samples)
         assert repairs.notes() == [f"the input has {advice}"]
