@@ -49,11 +49,11 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.65, 0.015, 0.5),
-    ("speech as recorded", None): (0.03, 1, 0.3),
+    ("speech", None): (0.635, 0.01, 0.5),
+    ("speech as recorded", None): (0.05, 1, 0.35),
     ("song", None): (0.05, 0.12, 0.6),
     ("speech", "other"): (0.065, 0.25, 0.55),
-    (None, "other"): (0.15, 0.3, 0.07),
+    (None, "other"): (0.145, 0.3, 0.07),
     (None, "tone"): (0.045, 0.08, 0.04),
     (None, None): (0.01, 0, 0.5),
 }
@@ -102,9 +102,9 @@ class Mixer:
         voice = np.zeros((CLIP_FRAMES, len(HERTZ)), np.complex64)
         if voiced:
             voice = self._crop(voiced, self._microphone() * channel)
-            if rng.random() < (0.5 if is_clean else 0.1):
+            if rng.random() < (0.6 if is_clean else 0.1):
                 # Even studio takes have faint sub-bass of their own, which is left alone.
-                own = sound.low_pass(rng.uniform(30, 70), 2)
+                own = sound.low_pass(log_uniform(rng, 15, 70), rng.uniform(0.7, 2))
                 voice += self._crop("rumble", own, rng.uniform(-32, -14))
         keep = voice + self._other(other, channel, bool(voiced)) if other else voice
         is_milder = (other or voiced == "song") and rng.random() < 0.8

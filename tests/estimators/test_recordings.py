@@ -140,4 +140,4 @@ def test_a_table_that_is_called_audio_keeps_its_gaps(command, rng):
     assert command("denoise in.csv -o out.csv --rate 16000 --kind audio").status == 0
     result = read_column("out.csv", "v")
     assert np.flatnonzero(np.isnan(result)).tolist() == [9000]
-    assert snr_db(VOICE[:9000], result[:9000]) > 13
+    assert snr_db(VOICE[:20000], np.nan_to_num(result)) > 13
