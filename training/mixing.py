@@ -33,7 +33,8 @@ POOLS: dict[str, Mapping[Maker, int]] = {
         wanted.tones: 12,
         wanted.notes: 12,
     },
-    "tone": {wanted.tones: 60, wanted.held_note: 12},
+    "tone": {wanted.tones: 60},
+    "held note": {wanted.held_note: 24},
     "noise": {
         noises.recorded: 190,
         noises.babble: 85,
@@ -49,12 +50,13 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.635, 0.01, 0.5),
+    ("speech", None): (0.625, 0.01, 0.5),
     ("speech as recorded", None): (0.05, 1, 0.35),
     ("song", None): (0.05, 0.12, 0.6),
     ("speech", "other"): (0.065, 0.25, 0.55),
     (None, "other"): (0.145, 0.3, 0.07),
-    (None, "tone"): (0.045, 0.08, 0.04),
+    (None, "tone"): (0.04, 0.08, 0.04),
+    (None, "held note"): (0.015, 0.6, 0.04),
     (None, None): (0.01, 0, 0.5),
 }
 GIVEN_NOISE_SHARE = 0.15

@@ -44,10 +44,11 @@ def tones(rng: Generator, corpus: Corpus) -> Complexes:
 
 
 def held_note(rng: Generator, corpus: Corpus) -> Complexes:
-    rate, pitch = sound.any_rate(rng), log_uniform(rng, 80, 1200)
-    levels = sound.timbre(
-        rng, min(0.48 * rate / pitch, log_uniform(rng, 2, 100)), rng.uniform(0.7, 2)
-    )
+    rate, pitch = sound.any_rate(rng), log_uniform(rng, 55, rng.choice([220, 1200]))
+    harmonics = min(0.48 * rate / pitch, log_uniform(rng, 5, 400))
+    # A synthesiser's harmonics fall off evenly.
+    evenly = 1 / np.arange(1, int(harmonics) + 1)
+    levels = evenly if rng.random() < 0.5 else sound.timbre(rng, harmonics, rng.uniform(0.7, 2))
     cycles = np.arange(sound.length_at(rate)) * (pitch / rate)
     return sound.replay(sound.periodic(rng, cycles, levels), rate)
 

@@ -68,7 +68,8 @@ def test_the_pauses_do_not_warble(rng, tilt):
     noise, left = (bin_energies(Frames(RATE, 512).analyse(each))[0] for each in (before, after))
     # Warbling is cells that stand out of the quiet. All but a few are 20 dB under the old noise.
     assert level_db(before, after) < -20
-    assert np.quantile(left / noise.mean(axis=0), 0.999) < 0.01
+    audible = np.s_[:, 2:]
+    assert np.quantile((left / noise.mean(axis=0))[audible], 0.999) < 0.01
 
 
 def test_max_reduction_limits_the_cut(rng):

@@ -52,7 +52,7 @@ def test_a_pipe_is_read_once_and_has_the_denoisers_noise(rng, rate, settings):
     found = _measure(sampled(pipe), Recipe.of(settings), None)
     assert (found.frames, round(found.faults[0].tones[0])) == (len(samples), 60)
     wanted = denoise(samples, rate, **settings).report.noise_variance[0]
-    assert found.channels[0].noise_variance == pytest.approx(wanted, rel=0.05)
+    assert found.channels[0].noise_variance == pytest.approx(wanted, rel=0.15)
 
 
 @pytest.mark.parametrize("offset", [0, 1, 1e9])

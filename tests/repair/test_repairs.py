@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bayesden import denoise
 from bayesden.dsp.stream import Stream
 from bayesden.kind import sampled
 from bayesden.recipe import Recipe
@@ -79,10 +80,10 @@ def test_clicks_on_top_do_not_hide_the_level(rng):
 def test_a_saturated_sensor_with_gaps(rng):
     clean = 500 + 30 * tone(1.3, 100, 3000) + 20 * tone(3.1, 100, 3000) + rng.normal(0, 0.1, 3000)
     damaged = np.where(rng.random(3000) < 0.01, np.nan, np.minimum(clean, 535))
-    result, notes = mended(damaged, 100, declip=True, declick=True)
+    result, _ = mended(damaged, 100, declip=True)
     np.testing.assert_array_equal(np.isnan(result), np.isnan(damaged))
     assert np.nanstd(result - clean) < np.nanstd(damaged - clean) / 3
-    assert "--despike" in notes[1]
+    assert any("--despike" in note for note in denoise(damaged, 100, declick=True).notes)
 
 
 def transfer(rng, rate, seconds):
@@ -103,16 +104,17 @@ def test_pieces_copies_and_units_change_nothing(rng, setting):
     )
 
 
-@pytest.mark.parametrize("settings", [{"live": True}, {"declick": True, "declip": True}])
+@pytest.mark.parametrize("settings", [{}, {"declick": True, "declip": True}])
 def test_a_pipe_waits_no_longer_than_the_delay(rng, settings):
     blocks, read = np.split(transfer(rng, 8000, 10)[None], 1000, axis=1), []
     pipe = Stream(8000, 1, None, np.dtype(float), lambda: (read.append(b) or b for b in blocks))
-    repairs = repaired(sampled(replace(pipe, replayable=False)), Recipe.of(settings), 1)
+    signal = sampled(replace(pipe, replayable=False), "audio")
+    repairs = repaired(signal, Recipe.of(settings), 1, advises=True)
     written = 0
     for block in repairs.stream.blocks():
         assert (len(read) - 1) * 80 - written <= repairs.delay * 8000
         written += block.shape[1]
-    assert (repairs.delay == 0) == ("live" in settings)
+    assert (repairs.delay == 0) == (not settings)
 
 
 @pytest.mark.parametrize("blocks", [1, 37])
