@@ -9,7 +9,7 @@ from training.corpus import load
 from training.loop import Trainer
 
 # That of the shipped weights.
-SCHEDULE = "0:0,200:1,20000:1,60000:0"
+SCHEDULE = "0:0,200:1,16000:1,24000:0.652,41000:0"
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
