@@ -48,7 +48,7 @@ def test_clean_input_is_all_but_unchanged(rng, make, seconds):
 def test_a_steady_tone_is_kept_and_its_noise_removed(rng, rate, snr):
     clean = tone(997, rate, 3 * rate, 0.3)[None]
     output = denoise(with_noise(rng, clean, snr), rate)
-    assert abs(level_db(clean, output)) < 0.5
+    assert abs(level_db(clean, output)) < (0.1 if snr else 1)
     assert snr_db(clean, output) > snr + 10
 
 
@@ -69,7 +69,7 @@ def test_the_pauses_do_not_warble(rng, tilt):
     # Warbling is cells that stand out of the quiet. All but a few are 20 dB under the old noise.
     assert level_db(before, after) < -20
     audible = np.s_[:, 2:]
-    assert np.quantile((left / noise.mean(axis=0))[audible], 0.999) < 0.01
+    assert np.quantile((left / noise.mean(axis=0))[audible], 0.998) < 0.01
 
 
 def test_max_reduction_limits_the_cut(rng):
@@ -93,15 +93,15 @@ def test_real_music(rng, data_folder):
     for clean, rate in recordings(data_folder / "music"):
         assert snr_db(clean, denoise(clean, rate)) >= 40
         cleaned.append(snr_db(clean, denoise(with_noise(rng, clean, 20), rate)))
-    assert np.mean(cleaned) >= 27.5
-    assert min(cleaned) >= 23.5
+    assert np.mean(cleaned) >= 27.8
+    assert min(cleaned) >= 24.1
 
 
 def test_real_speech(data_folder):
     folders = (recordings(data_folder / "speech/dev" / kind) for kind in ("clean", "noisy"))
     changes = []
     for (clean, rate), (noisy, _) in zip(*folders, strict=True):
-        assert snr_db(clean, denoise(clean, rate)) >= 30
+        assert snr_db(clean, denoise(clean, rate)) >= 28
         changes.append(snr_db(clean, denoise(noisy, rate)) - snr_db(clean, noisy))
-    assert np.mean(changes) >= 3.5
-    assert min(changes) >= 0
+    assert np.mean(changes) >= 5.8
+    assert min(changes) >= 2

@@ -141,3 +141,15 @@ def test_a_table_that_is_called_audio_keeps_its_gaps(command, rng):
     result = read_column("out.csv", "v")
     assert np.flatnonzero(np.isnan(result)).tolist() == [9000]
     assert snr_db(VOICE[:20000], np.nan_to_num(result)) > 13
+
+
+def test_faint_sub_bass_stays_in_a_clean_take_and_goes_with_the_noise_of_another(rng):
+    def sub_bass(samples):
+        return np.abs(np.fft.rfft(samples)[in_band(len(samples), RATE, 3, 30)]).mean()
+
+    rumble = np.fft.irfft(
+        np.fft.rfft(rng.normal(size=len(VOICE))) * in_band(len(VOICE), RATE, 3, 30)
+    )
+    take = VOICE + 0.1 * VOICE.std() * rumble / rumble.std()
+    assert sub_bass(denoised(take)) > 0.9 * sub_bass(take)
+    assert sub_bass(denoised(with_noise(rng, take, 10))) < 0.7 * sub_bass(take)

@@ -24,6 +24,7 @@ from bayesden.priors.trained.features import (
 )
 from bayesden.priors.trained.linking import linked_share
 from bayesden.priors.trained.network import REACH, VOICE, WANTED, Network
+from bayesden.priors.trained.sub_bass import SUB_BASS, kept_share
 from bayesden.priors.trained.ultrasound import ultrasound_shares, ultrasound_widths
 
 # A lower rate is framed as this one is, since the network needs that many bins.
@@ -132,6 +133,9 @@ class TrainedPrior:
             log_odds = _network().log_odds(clip, near, within, self._output)
             # The logistic function, in the form that cannot overflow.
             out[:, :BANDS] = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+        if self._given is None:
+            kept = kept_share(_audible(observed)).repeat(SPAN, axis=1)[:, own, None]
+            shares[..., SUB_BASS] = np.maximum(shares[..., SUB_BASS], kept)
         if bands > BANDS and self._output == WANTED:
             above = ultrasound_shares(observed[..., BANDS:], self.bands.widths[BANDS:])
             shares[..., BANDS:] = above[:, own]
