@@ -20,14 +20,13 @@ class AppliedGains(NamedTuple):
     error: Floats
 
     def within(self, passband: Mask, floor: float) -> "AppliedGains":
-        """With no signal outside the `passband`, where all that was seen is then noise."""
-        noise = self.signal_energy + self.noise_energy
+        """With no signal outside the `passband`."""
         return AppliedGains(
             self.length,
             self.signal_energy * passband,
-            np.where(passband, self.noise_energy, noise),
+            self.noise_energy,
             np.where(passband, self.gain, floor),
-            np.where(passband, self.error, floor**2 * noise),
+            np.where(passband, self.error, floor**2 * self.noise_energy),
         )
 
     def for_each(self, channels: int) -> "AppliedGains":

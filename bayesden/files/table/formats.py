@@ -40,7 +40,7 @@ def needing_library(format: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        remedy = "run: pip install 'bayesden[tables]'"
+        remedy = "in bayesden's folder, run: pip install '.[tables]'"
         raise BayesdenError(f"{format} needs {error.name}, which is missing", remedy) from None
 
 
