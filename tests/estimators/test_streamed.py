@@ -8,6 +8,7 @@ import pytest
 
 import bayesden
 from bayesden.dsp.stream import Stream
+from bayesden.jobs.cores import one_blas_thread
 from bayesden.kind import sampled
 from bayesden.pipeline import Denoising, Sides, needs_second_pass
 from bayesden.recipe import Recipe
@@ -126,6 +127,7 @@ def through_a_pipe(stream, settings, threads=1):
         {"band": "300-3400:1", "noise_region": "39-", "exact": True},
     ],
 )
+@one_blas_thread()  # As the command and the API do: BLAS's threads change the last bits.
 def test_blocks_threads_and_pipes_change_no_bit(rng, settings):
     samples = rng.standard_normal((2, 320_000), np.float32) * np.linspace(
         0.01, 1, 320_000, dtype="f"

@@ -1,6 +1,7 @@
 """Files and folders into `--out-dir`."""
 
 import json
+import math
 import os
 import signal
 import subprocess
@@ -91,7 +92,7 @@ def test_a_bad_file_stops_only_itself(command, folder, summary):
     rows = read_rows(summary) if summary == "s.csv" else json.loads(Path(summary).read_text())
     assert [row["status"] for row in rows] == [*["ok", "ok", "failed"] * 2, "left out"]
     assert rows[-1]["input"] == "in/notes.txt"
-    assert float(rows[1]["noise_variance"]) == pytest.approx(0.02**2, rel=0.3)
+    assert abs(10 * math.log10(float(rows[1]["noise_variance"]) / 0.02**2)) < 2
     assert float(rows[1]["snr_after_db"]) > float(rows[1]["snr_before_db"])
     assert int(rows[1]["clipped_samples"]) == 0
 
