@@ -148,7 +148,7 @@ def test_a_missing_library_is_named(monkeypatch):
     data = saved(FRAME, "parquet")
     monkeypatch.delitem(sys.modules, "bayesden.files.table.containers.parquet", raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(BayesdenError, match=r"needs pyarrow.*bayesden\[tables\]"):
+    with pytest.raises(BayesdenError, match=r"needs pyarrow.*\.\[tables\]"):
         signals_of(data)
 
 
