@@ -2,7 +2,7 @@
 
 from bayesden.dsp.bins import Spectrum
 from bayesden.dsp.frames import Frames
-from bayesden.dsp.signal import Signal, offset_of
+from bayesden.dsp.signal import Signal
 from bayesden.estimators.blind_noise import BlindNoise
 from bayesden.estimators.task import Task
 from bayesden.noise.sources import given_noise
@@ -18,8 +18,6 @@ class Listening:
         method = Method.of(signal, recipe)
         self.frames = Frames(signal.stream.rate, method.resolution.length)
         given, stream = given_noise(signal, recipe, None, method.resolution, linked=False)
-        head, stream = stream.peek(method.head)
-        self.offset = offset_of(head)
         task = Task(stream, linked=False, threads=threads, head=method.head)
         self.stream, self._noise = (
             BlindNoise(stream, lambda: given) if given else method.blind_noise(task)

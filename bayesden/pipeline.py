@@ -4,7 +4,7 @@ Whether a signal is audio or a series decides the method here, and nowhere below
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -145,7 +145,7 @@ class Denoising:
                 # Gains of 1 are still rounded on the way through a transform.
                 yield original, original if untouched else clean
 
-    def _finished(self, stream: Stream) -> Shrinking:
+    def _finished(self, stream: Stream) -> Generator[Block, None, None]:
         recipe, method, notes = self.recipe, self._method, []
         if recipe.despike and self.signal.is_audio:
             notes.append("--despike: for series, so not used on this input; audio has --declick")
@@ -187,7 +187,6 @@ class Denoising:
         if recipe.live or not stream.replayable:
             notes.append(f"delay: at most {delay:.3g} s behind the input")
         self.outcome = replace(outcome, gains=gains, notes=notes, delay=delay)
-        return self.outcome
 
     def _shrink(self, task: Task) -> Shrinking:
         # Each is imported when chosen: on a short clip, imports are most of the time.

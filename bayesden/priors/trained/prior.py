@@ -59,7 +59,7 @@ class TrainedPrior:
     Channels are `linked`, or not, or with None are linked where they share their sound.
     """
 
-    # 60 dB. The network is trained with no limit, and every shallower one scores worse.
+    # 60 dB, which is as good as the absence of a limit that the network is trained with.
     floor = 0.001
 
     def __init__(
