@@ -184,7 +184,8 @@ class Denoising:
         outcome = yield from self._shrink(task)
         gains = outcome.gains.for_each(stream.channels) if self._linked is False else outcome.gains
         notes, delay = [*outcome.notes, *notes, *repairs.notes()], outcome.delay + repairs.delay
-        if recipe.live or not stream.replayable:
+        # A series is held whole, so it has no delay to state.
+        if outcome.delay and (recipe.live or not stream.replayable):
             notes.append(f"delay: at most {delay:.3g} s behind the input")
         self.outcome = replace(outcome, gains=gains, notes=notes, delay=delay)
 

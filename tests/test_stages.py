@@ -12,6 +12,7 @@ from bayesden.estimators.filter import filter_stage
 from bayesden.estimators.frames import frame_stage
 from bayesden.estimators.task import Task
 from bayesden.kind import sampled
+from bayesden.pipeline import Denoising, Sides
 from bayesden.priors.trained.prior import TrainedPrior
 from bayesden.recipe import Recipe
 from bayesden.repair.chain import stages
@@ -102,3 +103,11 @@ def test_the_stated_delay_is_the_true_one(rng, name):
     for block, _ in run(stage, replace(stream, blocks=blocks, replayable=False)):
         delay, written = max(delay, read - written), written + block.shape[1]
     assert delay == pytest.approx(min(delay_of(stage) * RATE, read), abs=16)
+
+
+@pytest.mark.parametrize(("kind", "stated"), [("audio", True), ("series", False)])
+def test_a_pipes_delay_is_stated_only_where_it_streams(rng, kind, stated):
+    stream = Stream.of_array(material(rng, 6), RATE)
+    denoising = Denoising(sampled(replace(stream, replayable=False), kind), Recipe(), Sides())
+    list(denoising.blocks())
+    assert any(note.startswith("delay") for note in denoising.outcome.notes) == stated
