@@ -72,7 +72,7 @@ def mean_energies(
     pieces = segments(chain(silence, counted(), silence, silence), hops * hop, overlap=hop)
     piece_bytes = (hops + 1) * hop * stream.frame_bytes
     total = np.zeros((stream.channels, hop + 1))
-    for sums in ordered_map(summed, enumerate(pieces), threads, spare=2, piece_bytes=piece_bytes):
+    for sums in ordered_map(summed, enumerate(pieces), threads, piece_bytes=piece_bytes):
         total += sums
     count = frames_seen / hop if cover_ends else frames_seen // hop - 1
     # The window's mean square is a half.

@@ -10,9 +10,6 @@ from bayesden.dsp.stream import Buffer, Stream, joined
 
 Tally = TypeVar("Tally", covariant=True)
 
-# Pieces in waiting keep the threads busy while the caller reads and writes.
-_SPARE_PIECES = 2
-
 
 class Reach(NamedTuple):
     """Seconds of signal before and after a place that a stage's output there depends on."""
@@ -82,7 +79,6 @@ def run(
         lambda cut: stage.process(Piece(joined(cut[0]), *cut[1:])),
         cuts(),
         threads,
-        spare=_SPARE_PIECES,
         piece_bytes=(past + step + future) * stream.frame_bytes,
         from_pipe=not stream.replayable,
     )

@@ -39,25 +39,41 @@ def test_a_look_ahead_is_let_go_as_it_is_read():
 
 @pytest.mark.parametrize(
     ("piece_bytes", "most_in_hand", "most_workers"),
-    [(None, 19, 16), (1000, 8, 7), (5_000_000, 3, 2), (8_600_000, 2, 1), (90_000_000, 1, 0)],
+    [(None, 18, 15), (1000, 8, 7), (5_000_000, 3, 2), (8_600_000, 2, 1), (90_000_000, 1, 0)],
 )
 def test_large_pieces_are_held_in_smaller_numbers(piece_bytes, most_in_hand, most_workers):
-    taken, workers = [], set()
+    taken, workers, is_full = [], set(), threading.Event()
 
     def pieces():
         for number in range(40):
             taken.append(number)
+            if len(taken) == most_in_hand:
+                is_full.set()
             yield number
 
     def work(number):
         workers.add(threading.get_ident())
+        # Or the first results would be out before the last of these was read.
+        assert is_full.wait(30)
         return number
 
-    results = ordered_map(work, pieces(), 16, spare=2, piece_bytes=piece_bytes)
+    results = ordered_map(work, pieces(), 16, piece_bytes=piece_bytes)
     order, in_hand = zip(*((number, len(taken) - number) for number in results), strict=True)
     assert order == tuple(range(40))
     assert max(in_hand) == most_in_hand
-    assert min(most_workers, 1) <= len(workers - {threading.get_ident()}) <= most_workers
+    assert len(workers - {threading.get_ident()}) <= most_workers
+
+
+def test_two_threads_are_the_caller_and_one_more():
+    both = threading.Barrier(2)
+
+    def work(_):
+        both.wait(30)
+        return threading.get_ident()
+
+    workers = set(ordered_map(work, range(2), 2))
+    assert len(workers) == 2
+    assert threading.get_ident() in workers
 
 
 def test_a_pipes_results_do_not_wait_for_later_pieces():
