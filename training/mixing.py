@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesden.arrays import Complexes, Floats, Mask
 from bayesden.dsp.bins import bin_energies
-from bayesden.priors.trained.features import BANDS, Features, features, phase_products
+from bayesden.priors.trained.features import BANDS, Features, Levels, features, phase_products
 from training import noises, sound, voices, wanted
 from training.corpus import Corpus
 from training.sound import BINS, COLUMN_BANDS, FRAMES, HERTZ, amplitude, log_uniform
@@ -41,6 +41,7 @@ POOLS: dict[str, Mapping[Maker, int]] = {
         noises.hiss: 22,
         noises.traffic: 20,
         noises.rumble: 8,
+        noises.howl: 10,
         noises.machine: 14,
         noises.clatter: 36,
     },
@@ -92,7 +93,8 @@ class Mixer:
         clips = (self._clip() for _ in range(CLIPS))
         products, given, *parts = map(np.stack, zip(*clips, strict=True))
         targets = Targets(*parts)
-        return features(targets.noisy, products, given, slice(0, CLIP_FRAMES)), targets
+        levels = Levels.of(targets.noisy)
+        return features(targets.noisy, levels, products, given, slice(0, CLIP_FRAMES)), targets
 
     def _clip(self) -> tuple[object, ...]:
         rng = self.rng

@@ -88,6 +88,17 @@ def rumble(rng: Generator, corpus: Corpus) -> Complexes:
     return sound.replay(samples, NARROW) * amplitude(gusts)[:, None]
 
 
+def howl(rng: Generator, corpus: Corpus) -> Complexes:
+    """Wind round an edge: resonances that rise in pitch and loudness with each gust."""
+    gusts = sound.wander(rng, rng.integers(3, 14), FRAMES)[:, None]
+    shape = sound.low_pass(log_uniform(rng, 100, 2000), rng.uniform(1, 2))
+    for _ in range(rng.integers(1, 4)):
+        centre = log_uniform(rng, 200, 1800) * np.exp(rng.uniform(0.03, 0.25) * gusts)
+        distance = (HERTZ - centre) / (25 + centre * log_uniform(rng, 0.02, 0.15))
+        shape = shape + log_uniform(rng, 1, 15) / (1 + distance**2)
+    return white(rng, corpus) * (shape * amplitude(rng.uniform(0, 5) * gusts)).astype(np.float32)
+
+
 def machine(rng: Generator, corpus: Corpus) -> Complexes:
     """Low harmonics in noise that hold steady or drift slowly: mains, fans, engines."""
     length = sound.length_at(NARROW)

@@ -61,20 +61,34 @@ def phase_products(spectra: Complexes) -> Complexes:
     return products
 
 
-def features(energies: Floats, products: Complexes, given: Floats, near: slice) -> Features:
-    """From band energies (clips, frames, BANDS) in whole spans, and a noise (clips, BANDS) or NaN.
+class Levels(NamedTuple):
+    """For each span, (clips, spans, BANDS): its energy, and the mean and the least around it."""
+
+    spans: Floats
+    mean: Floats
+    floor: Floats
+
+    @classmethod
+    def of(cls, energies: Floats) -> "Levels":
+        """From band energies (clips, frames, BANDS) in whole spans."""
+        spans = span_means(energies)
+        mean = window_mean(spans.shape[1], PAST, AHEAD) @ spans
+        return cls(spans, mean, least(spans, PAST, AHEAD))
+
+
+def features(
+    energies: Floats, levels: Levels, products: Complexes, given: Floats, near: slice
+) -> Features:
+    """From band energies with their levels, and a noise (clips, BANDS) or NaN.
 
     Only the `near` frames, which `products` is of, get a detail, phases and slow features.
     """
-    clips, frames, _ = energies.shape
+    clips, (spans, mean, floor) = len(energies), levels
     in_spans = energies.reshape(clips, -1, SPAN, BANDS)
-    spans = span_means(energies)
-    mean = window_mean(frames // SPAN, PAST, AHEAD) @ spans
     level = mean[..., LEVEL_BANDS].mean(axis=-1, keepdims=True)
     before, after = least(spans, NEAR, 0), least(spans, 0, NEAR)
-    floor = least(spans, PAST, AHEAD)
     depth = DEPTH * level + LEAST_ENERGY
-    floor += depth
+    floor = floor + depth
 
     own = np.s_[:, near.start // SPAN : near.stop // SPAN]
     is_given = ~np.isnan(given[:, None, :1])

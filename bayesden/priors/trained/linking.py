@@ -9,8 +9,9 @@ from bayesden.priors.trained.features import AHEAD, LEAST_ENERGY, PAST, span_mea
 POOLED_BANDS = 8
 # What lies 50 dB under a channel's level does not count.
 DEPTH = 1e-5
-# Channels are linked in full up to the first spread, in dB, and not at all from the second.
-ALIKE_DB, APART_DB = 2.25, 3.0
+# Channels are linked in full up to the first spread, in dB, and not at all from the second. Stereo
+# music and spaced microphones lie at 1 to 3; a clean channel beside a noisy one at 4 and more.
+ALIKE_DB, APART_DB = 3.25, 3.75
 
 
 def linked_share(energies: Floats) -> Floats:

@@ -19,6 +19,7 @@ from bayesden.priors.trained.features import (
     SINGLE_BINS,
     SPAN,
     Features,
+    Levels,
     features,
     phase_products,
 )
@@ -126,16 +127,19 @@ class TrainedPrior:
         groups, _, bands = observed.shape
         shares = np.zeros((groups, own.stop - own.start, max(bands, BANDS)), np.float32)
         within = slice(own.start - near.start, own.stop - near.start)
+        # One group at a time stays in the cache.
         for group, out in enumerate(shares):
             one = np.s_[group : group + 1]
-            seen = features(_audible(observed[one]), products[one], _audible(given[one]), near)
+            audible = _audible(observed[one])
+            levels = Levels.of(audible)
+            seen = features(audible, levels, products[one], _audible(given[one]), near)
             clip = Features(*(part[0] for part in seen))
             log_odds = _network().log_odds(clip, near, within, self._output)
             # The logistic function, in the form that cannot overflow.
             out[:, :BANDS] = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
-        if self._given is None:
-            kept = kept_share(_audible(observed)).repeat(SPAN, axis=1)[:, own, None]
-            shares[..., SUB_BASS] = np.maximum(shares[..., SUB_BASS], kept)
+            if self._given is None:
+                kept = kept_share(levels)[0].repeat(SPAN)[own, None]
+                out[:, SUB_BASS] = np.maximum(out[:, SUB_BASS], kept)
         if bands > BANDS and self._output == WANTED:
             above = ultrasound_shares(observed[..., BANDS:], self.bands.widths[BANDS:])
             shares[..., BANDS:] = above[:, own]

@@ -6,15 +6,7 @@ The network cannot tell it from rumble, and would change a studio take for no au
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.priors.trained.features import (
-    AHEAD,
-    BAND_WIDTHS,
-    LEAST_ENERGY,
-    PAST,
-    least,
-    span_means,
-    window_mean,
-)
+from bayesden.priors.trained.features import BAND_WIDTHS, LEAST_ENERGY, Levels
 
 # The bands under 50 Hz, and those from 190 Hz up.
 SUB_BASS, ABOVE = slice(0, 2), slice(6, None)
@@ -22,14 +14,12 @@ SUB_BASS, ABOVE = slice(0, 2), slice(6, None)
 CLEAN_DB, FAINT_DB = (-32, -27), (-10, -6)
 
 
-def kept_share(energies: Floats) -> Floats:
-    """From 0 to 1 for each span of the band energies (groups, frames, BANDS)."""
-    spans = span_means(energies)
-    mean = window_mean(spans.shape[1], PAST, AHEAD) @ spans
-    sound = mean[..., ABOVE] @ BAND_WIDTHS[ABOVE] + LEAST_ENERGY
-    floor = least(spans[..., ABOVE], PAST, AHEAD) @ BAND_WIDTHS[ABOVE]
+def kept_share(levels: Levels) -> Floats:
+    """From 0 to 1 for each span."""
+    sound = levels.mean[..., ABOVE] @ BAND_WIDTHS[ABOVE] + LEAST_ENERGY
+    floor = levels.floor[..., ABOVE] @ BAND_WIDTHS[ABOVE]
     is_clean, is_faint = (
         np.interp(10 * np.log10((part + LEAST_ENERGY) / sound), limits, (1, 0))
-        for part, limits in ((floor, CLEAN_DB), (mean[..., SUB_BASS].sum(axis=2), FAINT_DB))
+        for part, limits in ((floor, CLEAN_DB), (levels.mean[..., SUB_BASS].sum(axis=2), FAINT_DB))
     )
     return is_clean * is_faint
