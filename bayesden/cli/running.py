@@ -16,6 +16,7 @@ from bayesden.reports.summary import noise_level, snr_change
 
 # A shell's status for a command that Ctrl-C ended.
 _INTERRUPTED = 130
+_STOPPED = "the batch was stopped first; resume it with --skip-existing"
 
 
 def carry_out(request: Request, plan: Plan, cores: int, scheduler: str | None, quiet: bool) -> int:
@@ -35,41 +36,45 @@ def carry_out(request: Request, plan: Plan, cores: int, scheduler: str | None, q
         os.unlink(report)
 
     results: dict[Item, Result] = {}
-    with progress_bar(quiet) as progress:
-        if scheduler or len(jobs) > 1:
-            finished = _in_workers(jobs, cores, scheduler, progress)
-        else:
-            finished = _here(jobs, (request.out_dir or request.summary) is not None, progress)
-        try:
+    try:
+        with progress_bar(quiet) as progress:
+            if scheduler or len(jobs) > 1:
+                finished = _in_workers(jobs, cores, scheduler, progress)
+            else:
+                finished = _here(jobs, (request.out_dir or request.summary) is not None, progress)
             with closing(finished):
                 for index, result in finished:
                     results[pending[index]] = result
                     _tell_result(pending[index], result, quiet, briefly=len(plan.items) > 1)
-        except BayesdenError as lost_cluster:
-            if not results:
-                raise
-            results = dict.fromkeys(pending, str(lost_cluster)) | results
+        return _tell_totals(plan, results, quiet)
+    except BayesdenError as lost_cluster:
+        if not results:
+            raise
+        results = dict.fromkeys(pending, str(lost_cluster)) | results
+        return _tell_totals(plan, results, quiet)
+    finally:
+        # Also after Ctrl-C, so that a resumed batch has the figures of what was done.
+        if request.summary is not None and (results or not pending):
+            from bayesden.jobs.summary import write_summary
 
-    failures = [result for item in pending if isinstance(result := results[item], str)]
+            write_summary(request, plan, dict.fromkeys(pending, _STOPPED) | results)
+
+
+def _tell_totals(plan: Plan, results: dict[Item, Result], quiet: bool) -> int:
+    """Returns the exit status."""
+    failures = [result for item in plan.items if isinstance(result := results.get(item), str)]
+    done = [result for result in results.values() if isinstance(result, Done)]
     if not quiet:
         for note in plan.notes:
             tell(note)
-        if len(plan.items) > 1 or not pending:
-            done = sum(isinstance(result, Done) for result in results.values())
-            left_out = len(plan.others) + len(results) - done - len(failures)
-            counts = (
-                f"{done} done, {len(plan.items) - len(pending)} skipped, {len(failures)} failed"
-            )
+        if len(plan.items) > 1 or not results:
+            skipped = len(plan.items) - len(results)
+            left_out = len(plan.others) + len(results) - len(done) - len(failures)
+            counts = f"{len(done)} done, {skipped} skipped, {len(failures)} failed"
             tell(counts + f", {left_out} left out" * bool(left_out))
     for failure in dict.fromkeys(failures):
         complain(failure)
-    if request.summary is not None:
-        from bayesden.jobs.summary import write_summary
-
-        write_summary(request, plan, results)
-    if any(isinstance(result, Done) and result.interrupted for result in results.values()):
-        return _INTERRUPTED
-    return 1 if failures else 0
+    return _INTERRUPTED if any(each.interrupted for each in done) else int(bool(failures))
 
 
 def _here(

@@ -1,5 +1,6 @@
 """Files and folders into `--out-dir`."""
 
+import csv
 import json
 import math
 import os
@@ -225,6 +226,17 @@ def test_a_file_that_kills_its_worker_loses_only_itself(command, monkeypatch):
     assert (ran.status, ran.err.count("\n")) == (1, 1)
     assert "07.wav: its worker died" in ran.err
     assert files_in("out") == [name for name in names if name != "07.wav"]
+
+
+def test_a_stopped_batch_writes_its_summary():
+    write_clip("in/a.wav")
+    os.mkfifo("in/b.wav")
+    line = [*PROCESS, "denoise", "in", "--out-dir", "out", "--summary", "all.csv", "-j2"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE) as process:
+        assert process.stderr.readline().startswith(b"in/a.wav")
+        process.terminate()
+    with open("all.csv") as file:
+        assert [row["status"] for row in csv.DictReader(file)] == ["ok", "failed"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
