@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from bayesden.arrays import Block, Floats, Mask
 from bayesden.dsp.signal import Signal
 from bayesden.dsp.stream import Stream
-from bayesden.errors import BayesdenError
 from bayesden.files.table.shape import as_columns
 from bayesden.jobs.cores import one_blas_thread, usable_cores
 from bayesden.jobs.denoise import report_of
 from bayesden.jobs.sides import load_side, measure_side
 from bayesden.kind import sampled
 from bayesden.notation import frequency
-from bayesden.pipeline import Denoising, Sides
+from bayesden.pipeline import Denoising, Sides, check_finite
 from bayesden.recipe import Recipe
 from bayesden.reports.gains import GainReport
 
@@ -174,12 +173,7 @@ def _unwrap(block: Block, recipe: Recipe) -> "dict[int, Angle]":
 def _signal(block: Block, rate: float | None, kind: str | None, name: str) -> Signal:
     hertz = 1.0 if rate is None else frequency(rate, "the rate")
     signal = sampled(Stream.of_array(block, hertz), kind, timed=rate is not None)
-    if signal.stream.gaps or not np.isfinite([block.min(), block.max()]).all():
-        # In a series, NaN is a gap.
-        unfit = ~np.isfinite(block) if signal.is_audio else np.isinf(block)
-        for frame, channel in np.argwhere(unfit.T)[:1]:
-            problem = f"frame {frame} of channel {channel + 1} is {block[channel, frame]}"
-            raise BayesdenError(problem, "give finite numbers", name)
+    check_finite(signal, name)
     return signal
 
 

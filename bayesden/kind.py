@@ -51,9 +51,8 @@ def _is_vibration(samples: Floats, rate: float) -> bool:
     if rate in _SOUND_RATES or rate > max(_SOUND_RATES) or not 0 < np.ptp(samples) < np.inf:
         return False
     scaled = (samples / np.abs(samples).max()).astype(np.float32)
-    stream, noise = audio_noise(Task(Stream.of_array(scaled[None], rate)))
-    stream.whole()
-    return bool(noise().energies.mean() > _NOISE_SHARE * scaled.var())
+    noise = audio_noise(Task(Stream.of_array(scaled[None], rate))).measured()
+    return bool(noise.energies.mean() > _NOISE_SHARE * scaled.var())
 
 
 def _is_from_sensor(samples: Floats, rate: float) -> bool:
@@ -63,6 +62,13 @@ def _is_from_sensor(samples: Floats, rate: float) -> bool:
         return False
     centred = (samples / peak).astype(np.float32)
     centred -= centred.mean()
+    is_one_sided = _is_one_sided(centred)
+    # Means over half a period of infrasound keep over a third of its power, and spare most sound
+    # the transform.
+    block = round(rate / _INFRASOUND_HZ / 2)
+    sums = np.add.reduceat(centred, np.arange(0, len(centred), block))
+    if not is_one_sided and sums @ sums < block * (centred @ centred) * _SLOW_SHARE / 3:
+        return False
     length = fast_length(_FRAME_SECONDS * rate)
     stream = Stream.of_array(centred[None], rate)
     energies = mean_energies(stream, length, np.zeros(1), cover_ends=False)[0][0]
@@ -74,11 +80,13 @@ def _is_from_sensor(samples: Floats, rate: float) -> bool:
     floors = [energies[low:high].mean() for low, high in pairwise(edges)]
     flat = max(floors) < _FLAT_RATIO * min(floors)
     faint = energies[edges[0] :].sum() < _NO_FLOOR * total
-    if infrasound > _SLOW_SHARE * total and (flat or faint):
-        return True
-    parts = centred[: len(centred) // _PARTS * _PARTS].reshape(_PARTS, -1)
+    is_slow = infrasound > _SLOW_SHARE * total and (flat or faint)
+    return bool(is_slow or (is_one_sided and infrasound > _PULSE_SHARE * total))
+
+
+def _is_one_sided(samples: Floats) -> bool:
+    parts = samples[: len(samples) // _PARTS * _PARTS].reshape(_PARTS, -1)
     parts = parts - parts.mean(axis=1, keepdims=True)
-    squares = parts * parts
-    cubes, limits = np.mean(squares * parts, axis=1), _SKEWNESS * squares.mean(axis=1) ** 1.5
-    one_sided = (cubes > limits).all() or (cubes < -limits).all()
-    return bool(one_sided and infrasound > _PULSE_SHARE * total)
+    cubes = np.vecdot(parts * parts, parts)
+    limits = _SKEWNESS * np.vecdot(parts, parts) ** 1.5 / parts.shape[1] ** 0.5
+    return bool((cubes > limits).all() or (cubes < -limits).all())

@@ -4,25 +4,27 @@ Whether a signal is audio or a series decides the method here, and nowhere below
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Block
-from bayesden.dsp.bins import fast_length, mean_square
-from bayesden.dsp.signal import LINKED_NAME, Signal, bridged
+from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length, mean_square
+from bayesden.dsp.signal import HIGHEST_AUDIO_RATE, LINKED_NAME, Signal, bridged
 from bayesden.dsp.stream import Buffer, Stream, drained, joined
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.estimators.blind_noise import BlindNoise, audio_noise, series_noise
 from bayesden.estimators.task import Outcome, Shrinking, Task
 from bayesden.noise.given import Resolution
 from bayesden.noise.sources import given_noise, reads_far_ahead
 from bayesden.profile import Profile
 from bayesden.recipe import TRAINED_PRIORS, Recipe
 from bayesden.repair.chain import repaired
+
+if TYPE_CHECKING:
+    from bayesden.examination import Findings, Watch
 
 # 64 channels at 384 kHz. Stages hold seconds of audio, and their tables grow with the rate.
 MAX_SAMPLES_A_SECOND = 25_000_000
@@ -44,12 +46,12 @@ class Method(NamedTuple):
     # Samples at the start that show the offset, and samples in a frame for plain measurements.
     head: int
     frame: int
-    # How finely the prior needs to know the noise, and how that is found where none is given.
+    # How finely the prior needs to know the noise.
     resolution: Resolution
-    blind_noise: Callable[[Task], BlindNoise]
 
     @classmethod
     def of(cls, signal: Signal, recipe: Recipe) -> "Method":
+        _check_size(signal)
         rate = signal.stream.rate
         # Four bins across the narrowest band.
         needs = [4 * rate / (b.high - b.low) for b in recipe.band if b.high and b.high > b.low]
@@ -59,7 +61,7 @@ class Method(NamedTuple):
             return Resolution(finest, in_frames=False)
 
         if not signal.is_audio:
-            return cls(_SERIES_HEAD, _SERIES_FRAME, smooth(_SERIES_NOISE_FRAME), series_noise)
+            return cls(_SERIES_HEAD, _SERIES_FRAME, smooth(_SERIES_NOISE_FRAME))
         head = min(max(round(_AUDIO_HEAD_SECONDS * rate), 1), _LONGEST_AUDIO_HEAD)
         resolution = smooth(_AUDIO_FRAME_SECONDS * rate)
         if recipe.learned_prior in TRAINED_PRIORS:
@@ -67,7 +69,7 @@ class Method(NamedTuple):
 
             resolution = Resolution(frames_at(rate).length, in_frames=True)
         resolution = resolution._replace(skips_silence=True)
-        return cls(head, fast_length(_AUDIO_FRAME_SECONDS * rate), resolution, audio_noise)
+        return cls(head, fast_length(_AUDIO_FRAME_SECONDS * rate), resolution)
 
 
 class Sides(NamedTuple):
@@ -93,7 +95,6 @@ class Denoising:
     outcome: Outcome
 
     def __init__(self, signal: Signal, recipe: Recipe, sides: Sides, threads: int = 1) -> None:
-        check_size(signal)
         for option in [] if signal.is_audio else recipe.audio_options:
             raise UsageError(f"{option} is for audio, and this is a series", "leave it out")
         self.signal, self.recipe, self._sides, self._threads = signal, recipe, sides, threads
@@ -147,16 +148,10 @@ class Denoising:
 
     def _finished(self, stream: Stream) -> Generator[Block, None, None]:
         recipe, method, notes = self.recipe, self._method, []
-        if recipe.despike and self.signal.is_audio:
-            notes.append("--despike: for series, so not used on this input; audio has --declick")
-        elif recipe.despike:
-            from bayesden.repair.spikes import find_spikes
-
-            samples = stream.whole()
-            spikes = find_spikes(samples, self._threads)
-            stream = Stream.of_array(np.where(spikes, np.nan, samples), stream.rate)
-            notes.append(f"spikes: {np.count_nonzero(spikes):,} replaced")
         wanted = Recipe() if recipe.gain_floor == 1 else recipe
+        if wanted.despike and self.signal.is_audio:
+            notes.append("--despike: for series, so not used on this input; audio has --declick")
+            wanted = replace(wanted, despike=False)
         if wanted.declick and not self.signal.is_audio:
             notes.append("--declick: for audio, so not used on this input; a series has --despike")
             wanted = replace(wanted, declick=False)
@@ -211,8 +206,38 @@ class Denoising:
         return shrink_stated(task, recipe, curve, signal.frequency_unit, self._method.frame)
 
 
-def check_size(signal: Signal) -> None:
+def examine(
+    signal: Signal, recipe: Recipe, threads: int, watch: "Watch", thorough: bool
+) -> "Findings":
+    """Each channel's noise, in the bins that `denoise` would take it in, and the faults."""
+    from bayesden.examination import examine_audio, examine_series
+
+    method = Method.of(signal, recipe)
+    given, stream = given_noise(signal, recipe, None, method.resolution, linked=False)
+    task = Task(stream, given, linked=False, threads=threads, head=method.head)
+    if signal.is_audio:
+        found = examine_audio(task, watch, thorough)
+    else:
+        found = examine_series(task, watch, signal.timed)
+    frequencies = bin_frequencies(method.resolution.length, stream.rate)
+    return found._replace(noise=Spectrum(frequencies, found.noise.at(frequencies)))
+
+
+def check_finite(signal: Signal, name: str) -> None:
+    """For an array, in which NaN is a gap only if it is a series."""
+    samples = signal.stream.whole()
+    if not np.isfinite([samples.min(), samples.max()]).all():
+        unfit = ~np.isfinite(samples) if signal.is_audio else np.isinf(samples)
+        for frame, channel in np.argwhere(unfit.T)[:1]:
+            problem = f"frame {frame} of channel {channel + 1} is {samples[channel, frame]}"
+            raise BayesdenError(problem, "give finite numbers", name)
+
+
+def _check_size(signal: Signal) -> None:
     stream = signal.stream
+    if signal.is_audio and stream.rate > HIGHEST_AUDIO_RATE:
+        problem = f"audio has at most {HIGHEST_AUDIO_RATE} Hz, not {stream.rate:g}"
+        raise BayesdenError(problem, "use --kind series")
     if signal.is_audio and stream.rate * stream.channels > MAX_SAMPLES_A_SECOND:
         raise BayesdenError(
             f"{stream.channels:,} channels at {stream.rate:g} Hz are more than the "

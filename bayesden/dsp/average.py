@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from bayesden.arrays import Block, Complexes, Floats, Integers
+from bayesden.arrays import Block, Floats, Integers
 from bayesden.dsp.frames import frame_spectra, sine_window
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.stream import Stream, segments
@@ -60,8 +60,8 @@ def mean_energies(
             halves = piece[:, : piece.shape[1] // hop * hop].reshape(len(piece), -1, hop)
             chosen, chances = _sample(halves, thinning, number * _GOLDEN_RATIO % 1)
             frames = halves[:, chosen[:, None] + [0, 1]].reshape(len(piece), len(chosen), length)
-            frames *= taper / np.sqrt(chances[:, None])
-            spectra: Complexes = np.fft.rfft(frames, norm="ortho")
+            frames /= np.sqrt(chances[:, None])
+            spectra = frame_spectra(frames.reshape(len(piece), -1), taper, length)
         else:
             spectra = frame_spectra(piece, taper)
         parts = spectra.view(piece.dtype)

@@ -1,14 +1,14 @@
 """The short-time DFT: analysis and synthesis."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bayesden.arrays import Block, Complexes, Floats
-from bayesden.dsp.bins import bin_frequencies, fast_length
+from bayesden.dsp.bins import bin_energies, bin_frequencies, fast_length
 
 # Below this a frame has too few bins to tell anything apart, whatever the rate.
 SHORTEST_FRAME = 16
@@ -54,13 +54,17 @@ class Frames(NamedTuple):
         return _unit_window(self.length, dtype) * np.asarray(scale, dtype).reshape(-1, 1, 1)
 
 
-def frame_spectra(samples: Block, windows: Floats) -> Complexes:
-    """(channels, frames, bins) of half-overlapping frames under (channels or 1, 1, length)."""
-    hop = windows.shape[2] // 2
-    shape = (len(samples), samples.shape[1] // hop - 1, 2 * hop)
+def frame_spectra(samples: Block, windows: Floats, hop: int | None = None) -> Complexes:
+    """(channels, frames, bins) of the whole frames, under (channels or 1, 1, length).
+
+    Unless `hop` is given they overlap by half.
+    """
+    length = windows.shape[2]
+    hop = hop or length // 2
+    shape = (len(samples), (samples.shape[1] - length) // hop + 1, length)
     across, along = samples.strides
     overlapping = as_strided(samples, shape, (across, along * hop, along), writeable=False)
-    spectra = np.empty((*shape[:2], hop + 1), np.result_type(samples, np.complex64))
+    spectra = np.empty((*shape[:2], length // 2 + 1), np.result_type(samples, np.complex64))
     for part, window in _in_parts(shape, windows):
         framed = np.multiply(overlapping[part], window, order="C")
         np.fft.rfft(framed, norm="ortho", out=spectra[part])
@@ -75,6 +79,15 @@ def _in_parts(shape: tuple[int, ...], windows: Floats) -> Iterator[tuple[slice, 
         yield part, windows[part] if len(windows) > 1 else windows
 
 
+def centred_energies(samples: Block, window: Floats) -> Floats:
+    """(channels, frames, bins) of frames that lie end to end, each less its own mean."""
+    length = len(window)
+    frames = samples[:, : samples.shape[1] // length * length].reshape(len(samples), -1, length)
+    centred = (frames - frames.mean(axis=2, keepdims=True)).reshape(len(samples), -1)
+    return bin_energies(frame_spectra(centred, window.astype(samples.dtype)[None, None], length))
+
+
+@lru_cache(8)
 def sine_window(length: int) -> Floats:
     return np.sin(np.pi * (np.arange(length) + 0.5) / length)
 

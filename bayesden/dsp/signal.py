@@ -7,7 +7,6 @@ import numpy as np
 from bayesden.arrays import Block, Floats
 from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.stream import Stream
-from bayesden.errors import BayesdenError
 
 # Recordings and arrays at a higher rate than this come from sensors, not microphones.
 HIGHEST_AUDIO_RATE = 768_000
@@ -22,11 +21,6 @@ class Signal:
     names: tuple[str, ...]
     is_audio: bool
     timed: bool = True
-
-    def __post_init__(self) -> None:
-        if self.is_audio and self.stream.rate > HIGHEST_AUDIO_RATE:
-            problem = f"audio has at most {HIGHEST_AUDIO_RATE} Hz, not {self.stream.rate:g}"
-            raise BayesdenError(problem, "use --kind series")
 
     @property
     def frequency_unit(self) -> str:

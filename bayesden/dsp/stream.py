@@ -109,6 +109,11 @@ def drained(queue: deque[Item]) -> Iterator[Item]:
         yield queue.popleft()
 
 
+def exhaust(items: Iterable[object]) -> None:
+    """Reads them to their end, and keeps none."""
+    deque(items, maxlen=0)
+
+
 def segments(blocks: Iterable[Block], step: int, overlap: int = 0) -> Iterator[Block]:
     """Pieces of `step + overlap` frames that start every `step` frames.
 

@@ -1,4 +1,4 @@
-"""The noise that the default priors would find, for a caller who wants no clean signal."""
+"""The noise that the default prior would find in audio, for a caller who wants no clean signal."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -9,13 +9,13 @@ import numpy as np
 from bayesden.arrays import Block, Floats
 from bayesden.dsp.bins import Spectrum
 from bayesden.dsp.stages import Piece, Reach, through
-from bayesden.dsp.stream import Stream
+from bayesden.dsp.stream import Stream, exhaust
 from bayesden.estimators.task import Task
 
 if TYPE_CHECKING:
     from bayesden.estimators.frames import FrameShrinkage
 
-# After so many pieces it listens to every second one, after twice as many to every fourth, and so
+# After so many pieces it measures every second one, after twice as many to every fourth, and so
 # on up to the second number. A mean over time needs no more, and the network is costly.
 _HEARD_IN_FULL, _WIDEST_STRIDE = 8, 8
 
@@ -26,13 +26,9 @@ class BlindNoise(NamedTuple):
     stream: Stream
     noise: Callable[[], Spectrum]
 
-
-def series_noise(task: Task) -> BlindNoise:
-    from bayesden.noise.series import steady_series_noise
-
-    samples = task.stream.whole()
-    noise = steady_series_noise(samples, task.threads)
-    return BlindNoise(Stream.of_array(samples, task.stream.rate), lambda: noise)
+    def measured(self) -> Spectrum:
+        exhaust(self.stream.blocks())
+        return self.noise()
 
 
 def audio_noise(task: Task) -> BlindNoise:
@@ -48,10 +44,10 @@ def audio_noise(task: Task) -> BlindNoise:
         mean = reduce(np.add, energies) / sum(lengths)
         return Spectrum(prior.frames.frequencies, prior.bands.spread(mean))
 
-    return BlindNoise(through(_Listener(stage), stream, task.threads, tallies.extend), noise)
+    return BlindNoise(through(_NoiseMeter(stage), stream, task.threads, tallies.extend), noise)
 
 
-class _Listener:
+class _NoiseMeter:
     """A stage that changes nothing. Its tally is a sum of ν², and the samples in that sum."""
 
     def __init__(self, stage: "FrameShrinkage") -> None:

@@ -1,20 +1,20 @@
 """Shrinkage under a prior that the user states: bands, a table of energies or a clean example."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from bayesden.arrays import Block, Floats
+from bayesden.arrays import Floats
 from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import Spectrum, bin_energies, fast_length
+from bayesden.dsp.excerpts import Excerpts
 from bayesden.dsp.signal import bridged, offset_of
-from bayesden.dsp.stream import Stream
+from bayesden.dsp.stream import Stream, exhaust
 from bayesden.errors import BayesdenError
 from bayesden.estimators.filter import FixedModel, shrink_fixed, shrink_live
 from bayesden.estimators.task import Shrinking, Task
-from bayesden.noise.quiet import SpacedFrames
+from bayesden.noise.quiet import quiet_end, spaced_frames
 from bayesden.priors.bands import BandPrior, transition_for
 from bayesden.priors.curve import CurvePrior
 from bayesden.recipe import Recipe
@@ -64,9 +64,9 @@ def shrink_stated(
     keeps_offset = prior.holds_zero or recipe.reference is not None
     offset = offset_of(head)
     mean = offset * keeps_offset if task.mean is None else np.full_like(offset, task.mean)
-    measured = _Measurement(task, stream, SpacedFrames(frame, stream.channels))
+    measured = _Measurement(task, stream, spaced_frames(frame, stream.channels))
     if task.noise is None and not recipe.learns_bands:
-        measured.listen(stream.blocks() if recipe.measures_whole_signal else [head])
+        exhaust(measured.sampled.watch(stream.blocks() if recipe.measures_whole_signal else [head]))
     del head
     if isinstance(prior, BandPrior) and recipe.learns_bands:
         centre = mean if keeps_offset else offset
@@ -100,22 +100,18 @@ class _Measurement:
 
     task: Task
     stream: Stream
-    sampled: SpacedFrames
+    sampled: Excerpts
     warnings: list[str] = field(default_factory=list)
 
     @property
     def noise(self) -> Spectrum:
         return self.task.noise or Spectrum.white(self._quiet_end[0])
 
-    def listen(self, blocks: Iterable[Block]) -> None:
-        for _ in self.sampled.watch(blocks):
-            pass
-
     def learn(self, prior: BandPrior, centre: Floats, transition: float | None) -> BandPrior:
         """By EM on the whole signal's DFT or, given a `transition`, on frames that resolve it."""
         stream = self.stream
         if self.task.noise is None and stream.gaps:
-            self.listen(stream.blocks())
+            exhaust(self.sampled.watch(stream.blocks()))
         elif self.task.noise is None:
             stream = replace(stream, blocks=lambda: self.sampled.watch(self.stream.blocks()))
         stream = bridged(stream)
@@ -141,7 +137,7 @@ class _Measurement:
 
     @cached_property
     def _quiet_end(self) -> tuple[Floats, Floats]:
-        return self.sampled.quiet_end(self.task.linked)
+        return quiet_end(self.sampled, self.task.linked)
 
     def _check_told_apart(self) -> None:
         variance, mean_energy = self._quiet_end

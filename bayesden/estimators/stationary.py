@@ -11,7 +11,7 @@ from bayesden.dsp.bins import Spectrum, bin_frequencies, fast_length
 from bayesden.dsp.ends import continuation
 from bayesden.dsp.signal import bridged, offset_of
 from bayesden.dsp.stream import Stream
-from bayesden.estimators.blind_noise import BlindNoise, audio_noise, series_noise
+from bayesden.estimators.blind_noise import BlindNoise, audio_noise
 from bayesden.estimators.filter import FixedModel, shrink_fixed
 from bayesden.estimators.task import Shrinking, Task
 from bayesden.priors.stationary import stationary_energies, stationary_risk
@@ -58,8 +58,10 @@ def learn_audio(task: Task, mean: Floats, longest: float, exact: bool) -> Energi
 
 def learn_series(task: Task, mean: Floats, most: float, exact: bool) -> Energies:
     """Each column at the resolution with the least estimated risk."""
+    from bayesden.noise.series import steady_series_noise
+
     longest = fast_length(min(_LONGEST_FRAME, most))
-    noise = task.noise or series_noise(task).noise()
+    noise = task.noise or steady_series_noise(task.stream.whole(), task.threads)
     stream = bridged(task.stream)
     samples = stream.whole()
     count = samples.shape[1]

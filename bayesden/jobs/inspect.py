@@ -3,24 +3,22 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesden.arrays import Block
-from bayesden.dsp.bins import Spectrum, mean_square
+from bayesden.dsp.bins import mean_square
 from bayesden.dsp.moments import Moments
 from bayesden.dsp.signal import Signal
-from bayesden.dsp.stream import Stream, joined, segments
 from bayesden.errors import flag
+from bayesden.examination import Findings
 from bayesden.files.formats import LOSSY_FORMATS, format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.signals import SignalFile, open_signal
 from bayesden.jobs.cores import usable_cores
-from bayesden.listening import Listening
 from bayesden.noise.sources import reads_far_ahead
+from bayesden.pipeline import examine
 from bayesden.profile import Profile
 from bayesden.recipe import Recipe
 from bayesden.repair import faults
@@ -30,8 +28,6 @@ from bayesden.reports.inspection import ChannelLevels, Inspection
 from bayesden.reports.summary import describe_signal
 from bayesden.reports.traces import Trace
 
-# What lasts through a long signal shows in a few excerpts, each long enough to tell hum from notes.
-_MOST_EXCERPTS, _EXCERPT_SECONDS, _SHORTEST_EXCERPT = 6, 5, 1 << 14
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -56,7 +52,7 @@ def inspect_file(
         signal, name, full_scale = opened.signal, opened.source.name, bool(opened.audio)
         table = opened.table
         trace = Trace(signal, full_scale, table.axis if table else None) if plot else None
-        frames, channels, noise, found, notes = _measure(signal, recipe, trace)
+        frames, channels, (noise, found, notes) = _measure(signal, recipe, trace)
         if table:
             empty = [
                 column.places[~column.known & (column.places >= 0)] for column in table.columns
@@ -85,62 +81,22 @@ def inspect_file(
         return Inspected(inspection, lines, opened.warnings)
 
 
-class _Measured(NamedTuple):
-    frames: int
-    channels: list[ChannelLevels]
-    noise: Spectrum
-    faults: list[Fault]
-    notes: list[str]
-
-
-def _measure(signal: Signal, recipe: Recipe, trace: Trace | None) -> _Measured:
-    """In one pass, which keeps excerpts for the noise and the steady faults."""
-    threads, rate = usable_cores(), signal.stream.rate
-    listens_to_all = recipe.noise_region or not signal.is_audio
-    listening = Listening(signal, recipe, threads) if listens_to_all else None
-    stream = listening.stream if listening else signal.stream
-    scan = faults.scanning(stream, thorough=bool(trace)) if signal.is_audio else None
-    if not scan:
-        stream = Stream.of_array(stream.whole(), rate)
+def _measure(
+    signal: Signal, recipe: Recipe, trace: Trace | None
+) -> tuple[int, list[ChannelLevels], Findings]:
     moments, peaks = Moments(len(signal.names)), np.zeros(len(signal.names))
 
-    def watched() -> Iterator[Block]:
-        for block in (scan.stream if scan else stream).blocks():
-            moments.add(block)
-            np.fmax(peaks, np.fmax.reduce(np.abs(block), axis=1), out=peaks)
-            if trace:
-                trace.add(block)
-            yield block
+    def watch(block: Block) -> None:
+        moments.add(block)
+        np.fmax(peaks, np.fmax.reduce(np.abs(block), axis=1), out=peaks)
+        if trace:
+            trace.add(block)
 
-    length = max(round(_EXCERPT_SECONDS * rate), _SHORTEST_EXCERPT)
-    excerpts = _excerpts(watched(), length)
-    if not listening:
-        # The noise costs as much to find as to remove, so every other part must do.
-        parts = [part for each in excerpts for part in segments([each], length)]
-        sampled = Stream.of_array(joined(parts[:: 1 + (len(parts) > 2)]), rate)
-        listening = Listening(replace(signal, stream=sampled), recipe, threads)
-        for _ in listening.stream.blocks():
-            pass
-    found = faults.impulsive(scan) if scan else faults.spikes(stream.whole(), threads)
-    found += faults.steady(excerpts, rate, signal.is_audio) if signal.timed else []
-
-    variances = mean_square(listening.noise.energies, listening.frames.length)
+    found = examine(signal, recipe, usable_cores(), watch, thorough=bool(trace))
+    variances = mean_square(found.noise.energies, 2 * len(found.noise.frequencies) - 2)
     levels = np.stack([peaks, np.sqrt(moments.variance), moments.mean, variances], axis=1).tolist()
     channels = [ChannelLevels(name, *row) for name, row in zip(signal.names, levels, strict=True)]
-    note = f"steady faults: judged from {len(excerpts)} excerpts of {length / rate:.3g} s"
-    notes = [note] if len(excerpts) > 1 and signal.timed else []
-    return _Measured(moments.frames, channels, listening.noise, found, notes)
-
-
-def _excerpts(blocks: Iterator[Block], length: int) -> list[Block]:
-    """Evenly spaced, though the signal's length is not known. A short signal is its own."""
-    kept, every = [], 1
-    for index, piece in enumerate(segments(blocks, length)):
-        if index % every == 0:
-            kept.append(piece.copy())
-            if len(kept) > _MOST_EXCERPTS:
-                kept, every = kept[::2], 2 * every
-    return [joined(kept)] if every == 1 else [each for each in kept if each.shape[1] == length]
+    return moments.frames, channels, found
 
 
 def _command(path: str, opened: SignalFile, recipe: Recipe, found: list[Fault]) -> str:

@@ -1,6 +1,7 @@
 """The repairs that a recipe asks for, in order."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -58,7 +59,16 @@ def stages(signal: Signal, recipe: Recipe) -> list[Repair]:
 
 def repaired(signal: Signal, recipe: Recipe, threads: int, advises: bool = False) -> Repaired:
     """If it `advises`, its notes name the repairs that the sound seems to need."""
-    stream, scan = signal.stream, None
+    stream, scan, spike_notes = signal.stream, None, []
+    if recipe.despike:
+        from bayesden.repair.spikes import find_spikes
+
+        # Spikes become gaps, which the estimators fill.
+        samples = stream.whole()
+        spikes = find_spikes(samples, threads)
+        stream = Stream.of_array(np.where(spikes, np.nan, samples), stream.rate)
+        signal = replace(signal, stream=stream)
+        spike_notes.append(f"spikes: {np.count_nonzero(spikes):,} replaced")
     if advises and not (recipe.declick and recipe.declip):
         counts = Count(_MANY_CLICKS, _FEWEST), Count(_HEAVY_CLIPPING * stream.rate, _FEWEST)
         scan = Scan(stream, *counts, _SCAN_EVERY, _SCAN_EVERY)
@@ -74,7 +84,7 @@ def repaired(signal: Signal, recipe: Recipe, threads: int, advises: bool = False
 
     def notes() -> list[str]:
         lines = [line for stage, done in tallies.items() for line in stage.notes(done)]
-        return [*lines, *(_advice(scan, recipe) if scan else [])]
+        return [*spike_notes, *lines, *(_advice(scan, recipe) if scan else [])]
 
     return Repaired(stream, sum(map(delay_of, tallies)), notes)
 

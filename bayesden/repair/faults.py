@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers
-from bayesden.dsp.bins import bin_energies, fast_length
+from bayesden.dsp.bins import fast_length
+from bayesden.dsp.frames import centred_energies
 from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.quantiles import quantile
 from bayesden.dsp.stages import Piece
@@ -95,13 +96,17 @@ def gaps(places: Integers) -> list[Fault]:
     return [Fault("gaps", count, "--fill-gaps", places)] if len(places) else []
 
 
-def steady(excerpts: Sequence[Block], rate: float, is_audio: bool) -> list[Fault]:
-    """Mains hum; and in audio, where they are seldom the signal, whines and rumble."""
-    excerpts, glimpse = [bridge_gaps(each) for each in excerpts], round(SHORTEST_SECONDS * rate)
-    length = fast_length(_FRAME_SECONDS * rate)
-    if not is_audio or excerpts[0].shape[1] < _FEWEST_FRAMES * length:
-        result = _without(excerpts, rate, None)
-        return [_tone_fault(result[1], rate, None)] if result else []
+def mains(excerpts: Sequence[Block], rate: float) -> list[Fault]:
+    result = _without([bridge_gaps(each) for each in excerpts], rate, None)
+    return [_tone_fault(result[1], rate, None)] if result else []
+
+
+def steady(excerpts: Sequence[Block], rate: float) -> list[Fault]:
+    """Mains hum, whines and rumble."""
+    length, glimpse = fast_length(_FRAME_SECONDS * rate), round(SHORTEST_SECONDS * rate)
+    if excerpts[0].shape[1] < _FEWEST_FRAMES * length:
+        return mains(excerpts, rate)
+    excerpts = [bridge_gaps(each) for each in excerpts]
     energies, spacing = _spectrogram(excerpts, length), rate / length
     peaks = _steady_peaks(energies, spacing) if excerpts[0].shape[1] >= glimpse else ()
     found: list[Fault] = []
@@ -144,13 +149,8 @@ def _without(
 
 def _spectrogram(excerpts: Sequence[Block], length: int) -> Floats:
     """(bins, frames), summed over the channels, in units of its own."""
-    unit = max(np.ptp(each) for each in excerpts) or 1
-    taper, parts = (np.hanning(length) / unit).astype(excerpts[0].dtype), []
-    for excerpt in excerpts:
-        framed = (frames_of(channel, length, length) for channel in excerpt)
-        tapered = ((frames - frames.mean(axis=1, keepdims=True)) * taper for frames in framed)
-        parts.append(sum(bin_energies(np.fft.rfft(each, norm="ortho")) for each in tapered))
-    return np.concatenate(parts).T
+    window = np.hanning(length) / (max(np.ptp(each) for each in excerpts) or 1)
+    return np.concatenate([centred_energies(each, window).sum(axis=0) for each in excerpts]).T
 
 
 def _steady_peaks(energies: Floats, spacing: float) -> Iterator[float]:

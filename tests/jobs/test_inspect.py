@@ -49,10 +49,10 @@ def test_a_pipe_is_read_once_and_has_the_denoisers_noise(rng, rate, settings):
     samples = bursts + 0.05 * np.sin(2 * np.pi * 60 * time) + rng.normal(0, 0.02, len(time))
     blocks = [iter(np.array_split(samples[None], 50, axis=1))]
     pipe = Stream(rate, 1, None, samples.dtype, blocks.pop, replayable=False)
-    found = _measure(sampled(pipe), Recipe.of(settings), None)
-    assert (found.frames, round(found.faults[0].tones[0])) == (len(samples), 60)
+    frames, channels, found = _measure(sampled(pipe), Recipe.of(settings), None)
+    assert (frames, round(found.faults[0].tones[0])) == (len(samples), 60)
     wanted = denoise(samples, rate, **settings).report.noise_variance[0]
-    assert found.channels[0].noise_variance == pytest.approx(wanted, rel=0.15)
+    assert channels[0].noise_variance == pytest.approx(wanted, rel=0.15)
 
 
 @pytest.mark.parametrize("offset", [0, 1, 1e9])
