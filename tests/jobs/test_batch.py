@@ -228,6 +228,7 @@ def test_a_file_that_kills_its_worker_loses_only_itself(command, monkeypatch):
     assert files_in("out") == [name for name in names if name != "07.wav"]
 
 
+@pytest.mark.usefixtures("command")
 def test_a_stopped_batch_writes_its_summary():
     write_clip("in/a.wav")
     os.mkfifo("in/b.wav")
