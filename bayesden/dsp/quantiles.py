@@ -41,7 +41,7 @@ def quantile(values: Floats, share: Floats | float) -> Floats:
     """Hazen's, over the last axis. Sorting is several times faster than `np.quantile`."""
     ordered = np.sort(values)
     last = values.shape[-1] - 1
-    place = np.clip(share * (last + 1) - 0.5, 0, last)
+    place = np.minimum(np.maximum(share * (last + 1) - 0.5, 0), last)
     below = place.astype(int)
     lower, upper = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
     return lower + (upper - lower) * (place - below).astype(values.dtype)

@@ -1,5 +1,3 @@
-from functools import reduce
-
 import numpy as np
 import pytest
 
@@ -10,7 +8,7 @@ from bayesden.kind import sampled
 from bayesden.recipe import Recipe
 from bayesden.repair.chain import repaired
 from bayesden.repair.hum import Dehum
-from bayesden.repair.hum.amplitudes import moving_sum
+from bayesden.repair.hum.amplitudes import smoothed, triangle
 from bayesden.repair.hum.fit import Hum
 from tests.material import snr_db, tone
 from tests.repair.material import hum, mended, through
@@ -233,12 +231,16 @@ def test_high_rates_and_many_harmonics(rng, rate, top):
     assert snr_db(clean, result) > 50
 
 
-@pytest.mark.parametrize(("reach", "times"), [(1, 2), (2, 1), (6, 1), (12, 1), (30, 2)])
-def test_moving_sums_keep_quiet_frames_beside_loud_ones(rng, reach, times):
-    values = (10.0 ** rng.uniform(-9, 9, (2, 3, 50))).astype(np.float32)
-    kernel = reduce(np.convolve, [np.ones(2 * reach + 1)] * times)
-    wanted = np.apply_along_axis(np.convolve, 2, values, kernel)[..., reach * times :][..., :50]
-    np.testing.assert_allclose(moving_sum(values, reach, times), wanted, rtol=1e-5)
+@pytest.mark.parametrize("reach", [1, 6, 60])
+def test_smoothing_keeps_quiet_frames_beside_loud_ones(rng, reach):
+    values, kernel = (10.0 ** rng.uniform(-9, 9, (2, 3, 50))).astype(np.float32), triangle(reach)
+    wanted = np.apply_along_axis(np.convolve, 2, values, kernel)[..., reach:][..., :50]
+    np.testing.assert_allclose(smoothed(values, kernel), wanted, rtol=1e-5)
+
+
+def test_a_moment_of_digital_silence_does_not_hide_the_hum(rng):
+    clean, heard = talk(rng, 12), np.arange(12 * RATE) > RATE // 2
+    assert snr_db(clean * heard, dehum((clean + 0.3 * hum(len(clean), RATE)) * heard)[0]) > 35
 
 
 def test_a_change_of_mains_is_followed(rng):

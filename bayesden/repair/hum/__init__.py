@@ -16,7 +16,6 @@ from bayesden.errors import BayesdenError
 from bayesden.repair.hum.comb import Comb, Segment, folded
 from bayesden.repair.hum.detection import MAINS, SHORTEST_SECONDS
 from bayesden.repair.hum.fit import LEAST_HOPS, Hum, subtract_hum
-from bayesden.repair.hum.track import pooling
 
 # The context is as long as hum must last, so that hum is believed even at the very end of a step.
 # For a tone with fewer frames a second than this, both grow in proportion.
@@ -58,18 +57,14 @@ class Dehum:
         stop = min(start + self.grid, piece.own.stop)
         # A short last step makes up for it with more of the past.
         first = max(0, min(start - self._context, stop - 2 * self._context))
-        samples, own = (
-            piece.samples[:, first : stop + self._context],
-            slice(start - first, stop - first),
-        )
+        samples = piece.samples[:, first : stop + self._context]
         missing = None if self._missing is None else self._missing[:, piece.start + first :]
-        tones = [tone for tone in self._combs if samples.shape[1] >= self._least(tone)]
         found: Found = {}
-        for tone in tones:
-            # The next tone is sought in what this one leaves, context and all.
-            part = own if tone == tones[-1] else slice(0, samples.shape[1])
-            samples, found[tone] = subtract_hum(Segment(samples, missing), self._combs[tone], part)
-        return samples if tones else samples[:, own], found
+        # Each tone is sought in what the ones before have left.
+        for tone, combs in self._combs.items():
+            if samples.shape[1] >= self._least(tone):
+                samples, found[tone] = subtract_hum(Segment(samples, missing), combs)
+        return samples[:, start - first : stop - first], found
 
     def _least(self, tone: float | None) -> float:
         """The fewest samples in which it is sought."""
@@ -77,7 +72,7 @@ class Dehum:
             return np.inf
         if tone is None:
             return _LEAST_SECONDS_UNNAMED * self._rate
-        return LEAST_HOPS * combs[0].hop * pooling(combs[0])
+        return LEAST_HOPS * combs[0].hop * combs[0].pooling
 
     def notes(self, tallies: list[list[Found]]) -> list[str]:
         steps = [found for tally in tallies for found in tally]

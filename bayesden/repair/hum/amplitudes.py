@@ -1,8 +1,8 @@
 """The hum's amplitudes, once its phase is known: means in which quiet moments weigh most.
 
-Arrays end in (harmonics, frames), in single precision. In each frame a harmonic holds its
-amplitude plus the wanted signal, which here is the noise, with a variance that is learned frame
-by frame.
+Arrays end in (harmonics, frames), and are demodulated: turned back by the hum's phase. Each frame
+then holds the amplitude plus the wanted signal, which here is the noise, and whose variance is
+learned frame by frame.
 """
 
 from typing import TypeVar
@@ -11,16 +11,18 @@ import numpy as np
 
 from bayesden.arrays import Complexes, Floats, Mask
 from bayesden.dsp.bins import bin_energies
+from bayesden.dsp.quantiles import quantile
 from bayesden.gaussian.shrinkage import wiener_gain
 
 Values = TypeVar("Values", Floats, Complexes)
 
 # Overlapping frames share their noise, so this many count as one.
 FRAMES_PER_DEGREE = 1.5
-# A variance is the mean over this many frames each way, and at least this quantile of them all.
-_VARIANCE_REACH, _VARIANCE_FLOOR = 2, 0.1
 # Nothing is known better than this, relative to a channel's strongest harmonic.
 TINY = 1e-9
+# A variance is the mean over five frames. So that a moment of digital silence does not outweigh
+# all the rest, it is at least this quantile of them all.
+_NEARBY, _VARIANCE_FLOOR = np.full(5, 0.2), 0.1
 # A harmonic is there if its mean's energy is this many times that of the mean's error.
 _SIGNIFICANT = 14.0
 # Next to the strongest harmonic, one this faint is only its leakage.
@@ -29,121 +31,96 @@ _FAINTEST = 1e-3
 # left out of its mean this much better than the next longer reach does. The last goes twice,
 # as each fit sharpens the weights.
 _REACHES, _LEFT_OUT, _BETTER = (60, 20, 8, 8), 2, 0.85
-# It cannot do so unless what a steady one leaves is correlated this much past those frames.
+# It is tried only if what a steady one leaves is correlated this much past those frames.
 _LEAST_CORRELATION = 0.1
 
 
-def moving_sum(values: Values, reach: int, times: int = 1) -> Values:
-    """Over `reach` frames each way, as far as there are any; and that so many `times` over.
+def smoothed(values: Values, kernel: Floats) -> Values:
+    """Each row convolved with a kernel of odd length, with zeros beyond its ends."""
+    count = values.shape[-1]
+    # End to end, since one pass over all rows is far quicker than one for each.
+    padded = np.zeros((*values.shape[:-1], count + len(kernel)), values.dtype)
+    padded[..., :count] = values
+    flat: Values = np.convolve(padded.ravel(), kernel.astype(values.dtype), "same")
+    return flat.reshape(padded.shape)[..., :count]
 
-    Running totals would lose the quiet frames beside loud ones, so this doubles its runs instead.
-    """
-    count, margin = values.shape[-1], reach * times
-    rows = values.size // count
-    # End to end with zeros between, since one pass over all rows is far quicker than one for each.
-    flat = np.zeros(rows * (count + margin) + 2 * margin, values.dtype)
-    flat[margin : len(flat) - margin].reshape(rows, -1)[:, :count] = values.reshape(rows, -1)
-    for _ in range(times):
-        runs, total, taken = flat, flat[: len(flat) - 2 * reach], 1
-        for power in range(1, (2 * reach).bit_length()):
-            half = 1 << power - 1
-            runs = runs[:-half] + runs[half:]
-            if 2 * reach >> power & 1:
-                total = total + runs[taken : taken + len(total)]
-                taken += 2 * half
-        flat = total
-    return flat.reshape(*values.shape[:-1], -1)[..., :count]
+
+def triangle(reach: int) -> Floats:
+    return np.bartlett(2 * reach + 3)[1:-1]
 
 
 def variances(energies: Floats, usable: Mask) -> Floats:
-    """Of each frame, from the energies of lines that are scaled to a peak of about 1."""
     shares = usable.astype(np.float32)
-    counts = np.maximum(moving_sum(shares, _VARIANCE_REACH), 1)
-    is_whole = usable.all()
-    local = moving_sum(energies if is_whole else energies * shares, _VARIANCE_REACH) / counts
-    # A missing frame is not a quiet one.
-    ranked = local if is_whole else np.where(usable, local, np.inf)
-    # Neighbours are too alike to be worth ranking them all.
-    rank = int(_VARIANCE_FLOOR * shares[..., ::2].sum(axis=-1).max())
-    floor = np.partition(ranked[..., ::2], rank)[..., rank, None]
-    return np.maximum(local, np.minimum(np.maximum(floor, TINY), 1), out=local)
+    local = smoothed(energies * shares, _NEARBY) / (smoothed(shares, _NEARBY) + TINY)
+    # A missing frame is not a quiet one. Neighbours are too alike to be worth ranking them all.
+    ranked = np.where(usable[..., ::2], local[..., ::2], 1)
+    floor = quantile(ranked, _VARIANCE_FLOOR * float(shares.mean(axis=-1).max()))
+    return np.maximum(local, np.maximum(floor[..., None], TINY), out=local)
 
 
-def precisions(energies: Floats, usable: Mask, least: Floats | float = 0.0) -> Floats:
-    """The inverse of each variance with `least` added, and 0 for the frames that are not usable."""
-    return usable.astype(np.float32) / (variances(energies, usable) + least)
+def precisions(residuals: Complexes, usable: Mask) -> Floats:
+    return usable / variances(bin_energies(residuals), usable)
 
 
-def steady_amplitudes(lines: Complexes, weights: Floats) -> tuple[Complexes, Floats]:
-    """The mean of each line, or 0 where chance explains it, and its ratio to its error's energy."""
-    mean, precision = _mean(lines, weights)
-    ratio = bin_energies(mean) * precision / FRAMES_PER_DEGREE
+def steady_amplitudes(values: Complexes, weights: Floats) -> tuple[Complexes, Floats]:
+    """Each mean, or 0 where chance explains it, and the ratio of its energy to its error's."""
+    mean = _mean(values, weights)
+    ratio = bin_energies(mean) * weights.sum(axis=-1, keepdims=True) / FRAMES_PER_DEGREE
     return mean * wiener_gain(ratio, 1.0) * (ratio > _SIGNIFICANT), ratio[..., 0]
 
 
-def quiet_weights(lines: Complexes, usable: Mask, weights: Floats, doubt: float = 0.0) -> Floats:
-    """Each frame's precision about a steady amplitude, by two rounds of EM from `weights`.
-
-    No variance is less than the share `doubt` of that amplitude's energy.
-    """
+def quiet_weights(values: Complexes, usable: Mask) -> Floats:
+    """Each frame's precision about a steady amplitude, by two rounds of EM."""
+    weights = precisions(values, usable)
     for _ in range(2):
-        mean, _ = _mean(lines, weights)
-        weights = precisions(bin_energies(lines - mean), usable, doubt * bin_energies(mean))
+        weights = precisions(values - _mean(values, weights), usable)
     return weights
 
 
-def moving_amplitudes(lines: Complexes, usable: Mask, may_beat: bool) -> Complexes:
-    """Each line's amplitude over time, as steady as its frames allow.
+def moving_amplitudes(values: Complexes, usable: Mask, may_beat: bool) -> Complexes:
+    """Each amplitude over time, as steady as its frames allow.
 
-    One whose mean is 0 holds no hum, unless it `may_beat`.
+    A harmonic whose mean is 0 holds no hum, unless it `may_beat`.
     """
-    weights = quiet_weights(lines, usable, precisions(bin_energies(lines), usable))
-    steady, _ = steady_amplitudes(lines, weights)
+    weights = quiet_weights(values, usable)
+    steady, _ = steady_amplitudes(values, weights)
     steady *= np.abs(steady) > _FAINTEST * np.abs(steady).max(axis=-2, keepdims=True)
-    amplitudes = np.broadcast_to(steady, lines.shape).copy()
-    left = (lines - steady) * np.sqrt(weights)
-    lag = _LEFT_OUT + 1
+    amplitudes = np.broadcast_to(steady, values.shape).copy()
+    left, lag = (values - steady) * np.sqrt(weights), _LEFT_OUT + 1
     alike = np.vecdot(left[..., lag:], left[..., :-lag]).real
     moves = alike > _LEAST_CORRELATION * np.vecdot(left, left).real
     moves &= may_beat | (steady[..., 0] != 0)
     if moves.any():
-        parts = (lines, np.broadcast_to(usable, lines.shape), weights, amplitudes)
-        amplitudes[moves] = _followed(*(part[moves] for part in parts))
+        parts = (values, np.broadcast_to(usable, values.shape), weights, amplitudes)
+        amplitudes[moves] = _cross_validated(*(part[moves] for part in parts))
     return amplitudes
 
 
-def _followed(lines: Complexes, usable: Mask, weights: Floats, best: Complexes) -> Complexes:
-    """Ever quicker fits, each kept for the lines in which it predicts better than `best`."""
-    least = _surprise(lines - best, usable)
+def _cross_validated(
+    values: Complexes, usable: Mask, weights: Floats, best: Complexes
+) -> Complexes:
+    """Ever quicker fits, each kept for the harmonics in which it predicts better than `best`."""
+
+    def local_mean(kernel: Floats) -> Complexes:
+        # One frame's worth of the steadier fit carries it through a loud or empty stretch.
+        anchor = weights.mean(axis=-1, keepdims=True)
+        total = smoothed(weights * values, kernel) + anchor * best
+        return total / (smoothed(weights, kernel) + anchor)
+
+    def loss(fit: Complexes) -> Floats:
+        # In a logarithm, loud moments count no more than quiet ones.
+        errors = smoothed(bin_energies(values - fit) * usable, _NEARBY)
+        return np.log(errors + TINY).mean(axis=-1, keepdims=True, where=usable)
+
+    least = loss(best)
     for reach in _REACHES:
-        # One frame's worth of the steadier fit carries the mean through a loud or empty stretch.
-        anchor = weights.mean(axis=-1, keepdims=True) + TINY
-        total, total_beside = _tapered_sums(weights * lines, reach, anchor * best)
-        precision, precision_beside = _tapered_sums(weights, reach, anchor)
-        surprise = _surprise(lines - total_beside * (1 / precision_beside), usable)
-        better = surprise < least + np.log(_BETTER)
-        if better.any():
-            best = np.where(better, total * (1 / precision), best)
-            least = np.where(better, surprise, least)
-            weights = precisions(bin_energies(lines - best), usable)
+        held_out = loss(local_mean(triangle(reach) * (abs(np.r_[-reach : reach + 1]) > _LEFT_OUT)))
+        if (better := held_out < least + np.log(_BETTER)).any():
+            best = np.where(better, local_mean(triangle(reach)), best)
+            least = np.where(better, held_out, least)
+            weights = precisions(values - best, usable)
     return best
 
 
-def _mean(lines: Complexes, weights: Floats) -> tuple[Complexes, Floats]:
-    precision = weights.sum(axis=-1, keepdims=True) + TINY
-    return np.vecdot(weights, lines)[..., None] / precision, precision
-
-
-def _tapered_sums(values: Values, reach: int, anchor: Values) -> tuple[Values, Values]:
-    """`anchor` plus the sum under a triangle of height 1; and that without the frames left out."""
-    total = moving_sum(values, reach // 2, times=2) * (1 / (reach + 1)) + anchor
-    tip = moving_sum(values, _LEFT_OUT // 2, times=2)
-    own = (reach - _LEFT_OUT) * moving_sum(values, _LEFT_OUT) + tip
-    return total, total - own * (1 / (reach + 1))
-
-
-def _surprise(errors: Complexes, usable: Mask) -> Floats:
-    """The mean logarithm of their energy, in which loud moments count no more than quiet ones."""
-    local = np.maximum(moving_sum(bin_energies(errors) * usable, _VARIANCE_REACH), TINY)
-    frames = np.maximum(usable.sum(axis=-1, keepdims=True), 1)
-    return (np.log(local) * usable).sum(axis=-1, keepdims=True) / frames
+def _mean(values: Complexes, weights: Floats) -> Complexes:
+    return (np.vecdot(weights, values) / (weights.sum(axis=-1) + TINY))[..., None]
