@@ -3,9 +3,11 @@
 Coefficient k is Gaussian with variance `prior_variance · signal[k] + noise_variance · noise[k]`.
 In a frequency band, `signal` is 1 and the noise is known. In a regression, `signal` holds the
 squared singular values of the design, and 0 for the residual.
+
+Given the ratio of the two variances, the best noise variance has a closed form. So only that
+ratio is iterated.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from bayesden.arrays import Floats
 
 MAX_ITERATIONS = 200
-TOLERANCE = 1e-9  # on the relative change of each variance, so that units do not matter
+TOLERANCE = 1e-9  # on the ratio's relative change, so that units do not matter
 NEGLIGIBLE = 1e-13  # a relative change in the total variances that is only rounding
 SILENCE = 1e-60  # stands for no noise, relative to the mean energy; its square is still finite
 STARTS_PER_OCTAVE = 4  # the evidence has no peak narrow enough to hide between two of these
@@ -45,146 +47,90 @@ def learn_prior_variance(energies: Floats, counts: Floats, noise: Floats) -> Lea
     return learn_variances(Coefficients(*columns), learn_noise=False)
 
 
-def learn_variances(
-    data: Coefficients, learn_noise: bool, max_iterations: int = MAX_ITERATIONS
-) -> Learned:
+def learn_variances(data: Coefficients, learn_noise: bool) -> Learned:
     """Maximise the evidence over the prior variance and, if asked, the noise variance."""
-    data = _informative(data)
-    if not (data.energies.any() and data.counts.any()):
-        return Learned(0.0, float(not learn_noise), 0, True)
-    energy_unit = float(data.energies @ data.counts / data.counts.sum())
-    signal_unit = float(data.signal.max()) or 1.0
-    noise_unit = float(data.noise.max()) if learn_noise else energy_unit
-    data = Coefficients(
-        data.energies / energy_unit,
-        data.counts,
-        data.signal / signal_unit,
-        np.maximum(data.noise / noise_unit, SILENCE),
-    )
-    start = _best_start(_pool(data) if data.energies.size > POOL_ABOVE else data, learn_noise)
-    learned = climb(data, start, learn_noise, max_iterations)
-    return learned._replace(
-        prior_variance=learned.prior_variance * energy_unit / signal_unit,
-        noise_variance=learned.noise_variance * (energy_unit / noise_unit),
-    )
-
-
-def m_step(variances: Floats, slope: Floats, counts: Floats) -> Floats:
-    """The EM update: each variance becomes the posterior mean energy of its `counts` terms.
-
-    That energy is v + v² · slope / counts, where `slope` is twice the evidence's derivative.
-    """
-    return variances + variances**2 * slope / counts
-
-
-def climb(
-    data: Coefficients, start: Floats, learn_noise: bool, max_iterations: int = MAX_ITERATIONS
-) -> Learned:
-    """EM from `start` = (prior, noise) variance. No iteration lowers the evidence.
-
-    The M-step crawls when the signal is weak, so a Newton step replaces it if it gains evidence.
-    """
-    free = 2 if learn_noise else 1
-    parts = np.stack((data.signal, data.noise)[:free])
-    terms = np.maximum((parts > 0) @ data.counts, SILENCE)
-    known = 0.0 if learn_noise else start[1] * data.noise
-    variances = start[:free]
-    iterations, converged = 0, False
-    while not converged and iterations < max_iterations:
-        iterations += 1
-        total = variances @ parts + known
-        excess = data.energies / total
-        shares = parts / total
-        weighted = shares * data.counts
-        slope = weighted @ (excess - 1)
-        step = _newton_step(variances, slope, weighted, shares, excess)
-        small = np.abs(step) <= np.maximum(
-            TOLERANCE * variances, NEGLIGIBLE / np.maximum(shares.max(axis=1), SILENCE)
-        )
-        converged = bool(small.all())
-        for move in (step,) if converged else _moves(variances, step, slope, terms):
-            if _evidence_gain(move @ shares, excess, data.counts) >= 0:
-                variances = variances + move
-                break
-    noise_variance = variances[1] if learn_noise else start[1]
-    return Learned(float(variances[0]), float(noise_variance), iterations, converged)
-
-
-def _moves(variances: Floats, step: Floats, slope: Floats, terms: Floats) -> Iterator[Floats]:
-    for halving in range(HALVINGS):
-        yield step / 2**halving
-    yield m_step(variances, slope, terms) - variances
-
-
-def _newton_step(
-    variances: Floats, slope: Floats, weighted: Floats, shares: Floats, excess: Floats
-) -> Floats:
-    """Towards the evidence's peak, stopping at 0. A variance held at 0 by its slope stays."""
-    curvature = (weighted * (2 * excess - 1)) @ shares.T
-    if len(variances) == 1 and curvature[0, 0] > 0:
-        return np.maximum(slope / curvature[0], -variances)
-    step = np.zeros_like(variances)
-    moving = np.flatnonzero((variances > 0) | (slope > 0))
-    if moving.size:
-        block = np.ix_(moving, moving)
-        curvature = curvature[block]
-        if curvature[0, 0] <= 0 or np.linalg.slogdet(curvature).sign <= 0:
-            curvature = (weighted @ shares.T)[block]  # its expectation, which is never negative
-        unit = np.sqrt(curvature.diagonal())
-        balanced = curvature / np.outer(unit, unit)
-        step[moving] = np.linalg.lstsq(balanced, slope[moving] / unit)[0] / unit
-    if (crossing := variances + step < 0).any():
-        # Shortened as a whole, the step still climbs. Clipped in one variance, it might not.
-        room = np.divide(variances, -step, out=np.ones_like(step), where=crossing)
-        step = np.where(room == room.min(), -variances, step * room.min())
-    return step
-
-
-def _evidence_gain(change: Floats, excess: Floats, counts: Floats) -> float:
-    """For a relative `change` of the total variances. Taken as a difference, it would be lost."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(counts @ (excess * change / (1 + change) - np.log1p(change))) / 2
-
-
-def _informative(data: Coefficients) -> Coefficients:
-    """Drop what was never seen, and noiseless silence, whose evidence is infinite at 0."""
+    # Drop what was never seen, and noiseless silence, whose evidence is infinite at 0.
     keep = data.counts > 0
     noiseless = data.noise <= SILENCE * data.energies.max(initial=0)
     if not data.energies[noiseless & keep].any():
         keep &= ~noiseless
-    return data if keep.all() else Coefficients(*(column[keep] for column in data))
+    energies, counts, signal, noise = data if keep.all() else (column[keep] for column in data)
+    if not energies.any():
+        return Learned(0.0, float(not learn_noise), 0, True)
 
-
-def _pool(data: Coefficients) -> Coefficients:
-    """Merge the coefficients whose ratio of signal to noise lies in the same octave."""
-    ratios = data.signal / data.noise
-    octave = np.frexp(np.maximum(ratios, SILENCE))[1]
-    octave = (octave - octave.min()).astype(np.intp)
-    counts = np.bincount(octave, data.counts).astype(float)
-    used = counts > 0
-    energies, signal = (
-        np.bincount(octave, data.counts * values)[used] / counts[used]
-        for values in (data.energies / data.noise, ratios)
+    # In units in which each coefficient's noise is 1, and the largest signal too.
+    unit = float(energies @ counts / counts.sum())
+    noise = np.maximum(noise / (noise.max() if learn_noise else unit), SILENCE)
+    energies, signal = energies / unit / noise, signal / noise
+    largest = float(signal.max()) or 1.0
+    columns = energies, counts, signal / largest
+    learned = climb(*columns, _best_start(*columns, learn_noise), learn_noise)
+    return learned._replace(
+        prior_variance=learned.prior_variance * unit / largest,
+        noise_variance=learned.noise_variance * unit / data.noise.max() if learn_noise else 1.0,
     )
-    return Coefficients(energies, counts[used], signal, np.ones_like(signal))
 
 
-def _best_start(data: Coefficients, learn_noise: bool) -> Floats:
-    """The evidence can have several peaks: search all ratios of prior to noise variance."""
-    energies = np.maximum(data.energies / data.noise, SILENCE)
-    signal = data.signal / data.noise
-    ratios = np.zeros(1)
-    if signal.any():
-        least_noise = energies.min() if learn_noise else 1.0
-        has_signal = signal > 0
-        lowest = np.log2(1 / signal.max() / START_MARGIN)
-        highest = np.log2(
-            np.max(energies[has_signal] / signal[has_signal]) / least_noise * START_MARGIN
+def climb(
+    energies: Floats, counts: Floats, signal: Floats, ratio: float, learn_noise: bool
+) -> Learned:
+    """EM from a `ratio` of prior to noise variance. No iteration lowers the evidence.
+
+    The M-step crawls when the signal is weak, so a Newton step replaces it if it gains evidence.
+    """
+    weights = counts / counts.sum()
+    iterations, converged = 0, not signal.any()
+    while not converged and iterations < MAX_ITERATIONS:
+        iterations += 1
+        totals = ratio * signal + 1
+        shares, excess = signal / totals, energies / totals
+        if learn_noise:
+            # What changes all totals alike is taken up by the noise variance.
+            excess /= weights @ excess
+        slope = (weights * shares) @ (excess - 1)
+        curvature = (weights * shares**2) @ (2 * excess - 1)
+        curvature -= learn_noise * ((weights * shares) @ excess) ** 2
+        if curvature <= 0:
+            curvature = weights @ shares**2  # its expectation
+        newton = max(slope / curvature, -ratio)
+        # The prior variance becomes the posterior mean energy of the coefficients that have it.
+        m_step = ratio**2 * slope / weights[signal > 0].sum()
+        contrast = np.ptp(shares) if learn_noise else shares.max()
+        converged = bool(abs(newton) <= TOLERANCE * ratio or abs(newton) * contrast <= NEGLIGIBLE)
+        steps = (newton / 2**halving for halving in range(HALVINGS))
+        gaining = (
+            step for step in steps if _gain(step * shares, excess, weights, learn_noise) >= 0
         )
-        ratios = np.append(ratios, 2 ** np.arange(lowest, highest, 1 / STARTS_PER_OCTAVE))
+        ratio += newton if converged else next(gaining, m_step)
+    noise = float(weights @ (energies / (ratio * signal + 1))) if learn_noise else 1.0
+    return Learned(float(ratio * noise), noise, iterations, converged)
+
+
+def _gain(change: Floats, excess: Floats, weights: Floats, learn_noise: bool) -> float:
+    """In evidence, for a relative `change` of the totals. As a difference, it would be lost."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fall = weights @ (excess * change / (1 + change))
+        return float((-np.log1p(-fall) if learn_noise else fall) - weights @ np.log1p(change))
+
+
+def _best_start(energies: Floats, counts: Floats, signal: Floats, learn_noise: bool) -> float:
+    """The evidence can have several peaks: search all ratios of prior to noise variance."""
+    if not signal.any():
+        return 0.0
+    if energies.size > POOL_ABOVE:
+        octave = np.frexp(np.maximum(signal, SILENCE))[1].astype(np.intp)
+        sums = [np.bincount(octave - octave.min(), counts * each) for each in (1, energies, signal)]
+        counts, energies, signal = np.array(sums)[:, sums[0] > 0]
+        energies, signal = energies / counts, signal / counts
+    energies, has_signal = np.maximum(energies, SILENCE), signal > 0
+    highest = np.max(energies[has_signal] / signal[has_signal]) / (
+        energies.min() if learn_noise else 1
+    )
+    octaves = np.arange(
+        -np.log2(START_MARGIN), np.log2(highest * START_MARGIN), 1 / STARTS_PER_OCTAVE
+    )
+    ratios = np.append(0, 2**octaves)
     totals = np.outer(ratios, signal) + 1
-    misfit = (energies / totals) @ data.counts
-    seen = data.counts.sum()
-    noise = misfit / seen if learn_noise else np.ones_like(misfit)
-    best = np.argmin(np.log(totals) @ data.counts + seen * np.log(noise) + misfit / noise)
-    return np.array([ratios[best] * noise[best], noise[best]])
+    misfit = (energies / totals) @ counts
+    costs = np.log(totals) @ counts + (counts.sum() * np.log(misfit) if learn_noise else misfit)
+    return float(ratios[np.argmin(costs)])

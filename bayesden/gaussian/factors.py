@@ -4,35 +4,34 @@ Most priors, and the identity basis, give matrices that only scale and reorder. 
 in proportion to their size here, where a full matrix takes the cube of its side.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from bayesden.arrays import Floats
-from bayesden.gaussian.bases import Basis
-from bayesden.gaussian.correlation import White
 
 # OpenBLAS hands each step on a larger panel to threads, and waits ten times as long if one is busy.
 PANEL_VALUES = 8192
 PANEL_SHAPE = 3  # rows per column at least, or a panel's triangle is hardly smaller than it
 
 
-def reduce_rows(basis: Basis, x: Floats, y: Floats, correlation: White) -> Floats:
-    """R in the QR factorisation of the whitened [H y], which is never in memory as a whole.
-
-    With fewer rows than columns, R has only those rows.
-    """
-    width = len(basis.names) + 1
+def reduce_rows(blocks: Iterable[Floats], count: int, width: int) -> Floats:
+    """R in the QR factorisation of `count` rows. With fewer rows than columns, R has only those."""
     # Under a square of zeros, Householder's QR is modified Gram-Schmidt, which keeps more digits.
-    reduced: Floats = np.zeros((width if len(y) >= width else 0, width))
-    blocks = correlation.whitened(
-        lambda rows: np.column_stack((basis.columns(x[rows]), y[rows])), width
-    )
+    reduced: Floats = np.zeros((width if count >= width else 0, width))
+    height = PANEL_VALUES // width
     for block in blocks:
-        reduced = upper_triangle(np.vstack((reduced, _shortened(block))))
+        # Each panel of rows gives way to its own triangle, which has the same R.
+        while PANEL_SHAPE * width <= height <= len(block):
+            whole = len(block) - len(block) % height
+            triangles = np.asarray(np.linalg.qr(block[:whole].reshape(-1, height, width), "r"))
+            block = np.vstack((triangles.reshape(-1, width), block[whole:]))
+        reduced = upper_triangle(np.vstack((reduced, block)))
     return reduced
 
 
 def upper_triangle(matrix: Floats) -> Floats:
-    if matrix.ndim == 2 and not (matrix[1:, :1].any() or np.tril(matrix, -1).any()):
+    if not (matrix[1:, :1].any() or np.tril(matrix, -1).any()):
         return matrix[: matrix.shape[1]]
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
@@ -78,14 +77,3 @@ def _only_scales(matrix: Floats) -> bool:
     """Whether no row or column has two entries."""
     filled = matrix != 0
     return bool(filled.sum() == filled.any(axis=0).sum() == filled.any(axis=1).sum())
-
-
-def _shortened(block: Floats) -> Floats:
-    """Fewer rows with the same R: each panel of rows gives way to its own triangle."""
-    width = block.shape[1]
-    height = PANEL_VALUES // width
-    while PANEL_SHAPE * width <= height <= len(block):
-        whole = len(block) - len(block) % height
-        triangles = upper_triangle(block[:whole].reshape(-1, height, width))
-        block = np.vstack((triangles.reshape(-1, width), block[whole:]))
-    return block

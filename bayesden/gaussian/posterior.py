@@ -36,42 +36,36 @@ class Prior(NamedTuple):
     root: Floats
     flat: Mask
 
-    @classmethod
-    def spherical(cls, flat: Mask) -> "Prior":
-        return cls(np.zeros(flat.size), np.eye(flat.size)[:, ~flat], flat)
 
-
-class Gaussian(NamedTuple):
-    """N(mean, root·rootᵀ)."""
+class Posterior(NamedTuple):
+    """θ ~ N(mean, root·rootᵀ). Predictions are accurate from the working coefficients' own."""
 
     mean: Floats
     root: Floats
-
-
-class Posterior(NamedTuple):
-    coefficients: Gaussian
-    working: Gaussian  # of the basis's working columns, from which predictions are accurate
+    working_mean: Floats
+    working_root: Floats
     determined: float  # how many coefficients the data decide: the sum of the gains
 
     def mixed(self, matrix: Floats) -> "Posterior":
         """With both roots multiplied by `matrix`."""
-        first, second = (Gaussian(mean, product(root, matrix)) for mean, root in self[:2])
-        return Posterior(first, second, self.determined)
+        root, working_root = product(self.root, matrix), product(self.working_root, matrix)
+        return self._replace(root=root, working_root=working_root)
 
 
 class Solver:
     """The model, diagonalised for one prior and one correlation of the noise."""
 
     def __init__(self, basis: Basis, x: Floats, y: Floats, correlation: White, prior: Prior):
-        self._basis = basis
-        self._prior = prior
+        self._basis, self._prior = basis, prior
         self._flat = flat = int(prior.flat.sum())
         if len(y) < flat:
             raise BayesdenError(
                 f"there are fewer rows ({len(y)}) than unknown coefficients ({flat})",
                 f"add rows, fit fewer terms, {NEEDS_PRIOR if len(y) else 'or give --prior-var'}",
             )
-        reduced = reduce_rows(basis, x, y, correlation)
+        width = len(basis.names) + 1
+        blocks = correlation.whitened(lambda rows: basis.columns(x[rows], y[rows]), width)
+        reduced = reduce_rows(blocks, len(y), width)
         design, response = reduced[:, :-1], reduced[:, -1]
 
         # Turn the working columns so that the first `flat` of them span what the prior leaves free.
@@ -90,30 +84,38 @@ class Solver:
         if flat == 1:
             self._log_volume += np.log(abs(self._triangle[0, 0]) / np.sqrt(len(y)))
 
-    def posterior(self, prior_variance: float, noise_variance: float) -> Posterior:
-        means, variances, gain = self._shrunk(np.array([prior_variance]), noise_variance)
-        return self._assembled(means[0], variances[0], means[:0], noise_variance, gain)
+    def posterior(self, prior_variance: float, noise: float, learned: bool = False) -> Posterior:
+        """If the prior variance was `learned`, the spread is averaged over all likely ones."""
+        flat, singular, seen = self._flat, self._singular, slice(self._singular.size)
+        priors, weights = np.array([prior_variance]), np.ones(1)
+        if learned and singular.size and noise:
+            others, chances = self._likely_variances(noise)
+            priors, weights = np.append(priors, others), np.append(0, chances)
 
-    def averaged_posterior(self, learned: float, noise_variance: float) -> Posterior:
-        """The mean at the `learned` prior variance, and the spread about it over all likely ones.
+        # For each prior variance, each direction's posterior. Those unseen keep their prior.
+        gain = wiener_gain(np.outer(priors, singular**2), noise)
+        variances = np.outer(priors, np.ones(self._directions.shape[1]))
+        means = np.zeros_like(variances)
+        means[:, seen] = gain * self._projections / singular
+        variances[:, seen] = gain * noise / singular**2
+        shifts = upper_triangle(np.sqrt(weights[1:, None]) * (means[1:] - means[0]))
 
-        The prior variance has a flat prior, under which intervals keep their coverage even for
-        one weak coefficient.
-        """
-        if not (self._singular.size and noise_variance):
-            return self.posterior(learned, noise_variance)
-        energies, _, signal, _ = (column[:-1] for column in self.spectrum)
-
-        def log_density(logs: Floats) -> Floats:
-            totals = np.outer(np.exp(logs), signal) + noise_variance
-            return logs - (np.log(totals) + energies / totals).sum(axis=1) / 2
-
-        lowest = np.log(noise_variance / signal.max() / signal.size / VARIANCE_MARGIN)
-        highest = np.log(np.max((energies + noise_variance) / signal) * VARIANCE_MARGIN)
-        logs, weights, _ = integrate(log_density, lowest, highest, VARIANCE_POINTS)
-        means, variances, gain = self._shrunk(np.append(learned, np.exp(logs)), noise_variance)
-        shifts = upper_triangle(np.sqrt(weights)[:, None] * (means[1:] - means[0]))
-        return self._assembled(means[0], weights @ variances[1:], shifts, noise_variance, gain[0])
+        # Column 0 is the mean. The others are the root: the flat part, the shifts, each direction.
+        leading = np.vstack((means[0], np.zeros((flat, means.shape[1])), shifts)).T
+        shrunk, stated = (
+            np.hstack((directions @ leading, directions * np.sqrt(weights @ variances)))
+            for directions in (self._working_directions, self._directions)
+        )
+        targets = -self._triangle[:flat, flat:-1] @ shrunk
+        targets[:, 0] += self._triangle[:flat, -1]
+        targets[:, 1 : flat + 1] = np.sqrt(noise) * np.eye(flat)
+        free = np.linalg.solve(self._triangle[:flat, :flat], targets)
+        working = product(self._turn, np.vstack((free, shrunk)))
+        working[:, 0] += self._start
+        stated[:, 0] += self._prior.mean
+        stated[self._prior.flat] = product(self._basis.from_working[self._prior.flat], working)
+        determined = flat + float(gain[0].sum())
+        return Posterior(stated[:, 0], stated[:, 1:], working[:, 0], working[:, 1:], determined)
 
     def misfit(self, prior_variance: float, noise_variance: float) -> float:
         """χ² of the rows and the prior together, at the posterior's mean."""
@@ -130,39 +132,18 @@ class Solver:
             -counts @ (np.log(2 * np.pi * total) + energies / total) / 2 - self._log_volume
         )
 
-    def _shrunk(self, priors: Floats, noise_variance: float) -> tuple[Floats, Floats, Floats]:
-        """For each prior variance, each direction's posterior mean, variance and gain."""
-        singular, seen = self._singular, slice(self._singular.size)
-        gain = wiener_gain(np.outer(priors, singular**2), noise_variance)
-        # Directions that the rows do not see keep their prior.
-        variances = np.outer(priors, np.ones(self._directions.shape[1]))
-        variances[:, seen] = gain * noise_variance / singular**2
-        means = np.zeros_like(variances)
-        means[:, seen] = gain * self._projections / singular
-        return means, variances, gain
+    def _likely_variances(self, noise: float) -> tuple[Floats, Floats]:
+        """And their weights, under a flat prior: that covers even one weak coefficient."""
+        energies, _, signal, _ = (column[:-1] for column in self.spectrum)
 
-    def _assembled(
-        self, mean: Floats, variances: Floats, shifts: Floats, noise_variance: float, gain: Floats
-    ) -> Posterior:
-        """From the directions back to the coefficients. Each row of `shifts` adds to the spread."""
-        flat = self._flat
-        # Column 0 is the mean. The others are the root: the flat part, the shifts, each direction.
-        leading = np.vstack((mean, np.zeros((flat, mean.size)), shifts)).T
-        shrunk, stated = (
-            np.hstack((directions @ leading, directions * np.sqrt(variances)))
-            for directions in (self._working_directions, self._directions)
-        )
-        targets = -self._triangle[:flat, flat:-1] @ shrunk
-        targets[:, 0] += self._triangle[:flat, -1]
-        targets[:, 1 : flat + 1] = np.sqrt(noise_variance) * np.eye(flat)
-        free = np.linalg.solve(self._triangle[:flat, :flat], targets)
-        working = product(self._turn, np.vstack((free, shrunk)))
-        working[:, 0] += self._start
+        def log_density(logs: Floats) -> Floats:
+            totals = np.outer(np.exp(logs), signal) + noise
+            return logs - (np.log(totals) + energies / totals).sum(axis=1) / 2
 
-        stated[:, 0] += self._prior.mean
-        stated[self._prior.flat] = product(self._basis.from_working[self._prior.flat], working)
-        first, second = (Gaussian(part[:, 0], part[:, 1:]) for part in (stated, working))
-        return Posterior(first, second, flat + float(gain.sum()))
+        lowest = np.log(noise / signal.max() / signal.size / VARIANCE_MARGIN)
+        highest = np.log(np.max((energies + noise) / signal) * VARIANCE_MARGIN)
+        logs, weights, _ = integrate(log_density, lowest, highest, VARIANCE_POINTS)
+        return np.exp(logs), weights
 
     def _diagonalise(self, sizes: Floats, rows: int) -> None:
         flat = self._flat

@@ -119,7 +119,7 @@ def _predict(
     fit: Fit, source: Columns, sd_name: str | None, warnings: list[str]
 ) -> tuple[Floats, dict[str, Column]]:
     table = source.table
-    x, shown = source.design(fit.regressors, is_new=True)
+    x, shown = source.design(fit.model.regressors, is_new=True)
     with _naming(table.name, {}):
         sd = source.readings(table.find(sd_name)) if sd_name in table.names else None
         prediction = fit.predict(x, noise_var=None if sd is None else error_bars(sd, len(x)) ** 2)

@@ -1,6 +1,5 @@
 """`bayesden.fit`."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.gaussian.covariance import real_array
 from bayesden.regression.estimators import estimate
-from bayesden.regression.model import build_model
+from bayesden.regression.model import Model
 from bayesden.regression.regressors import ROW_NUMBER, Regressor, date_seconds
 from bayesden.regression.result import Fit, as_matrix
 from bayesden.regression.settings import Settings
@@ -49,7 +48,12 @@ def fit(
 def fit_with(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regressor]) -> Fit:
     try:
         with np.errstate(over="raise", invalid="raise", divide="ignore"):
-            return _fitted(settings, x, y, regressors)
+            result = estimate(Model(x, y, regressors, settings))
+            underflows = (result.sd < _SMALLEST) & (np.abs(result.posterior.root) > 0).any(axis=1)
+            is_tiny = 0 < np.abs(result.model.y).max(initial=0) < _SMALLEST
+            if is_tiny or underflows.any() or not np.isfinite(result.mean).all():
+                raise FloatingPointError
+            return result
     except (FloatingPointError, OverflowError, np.linalg.LinAlgError):
         raise BayesdenError(
             "the numbers are too large or too small to square in floating point",
@@ -78,49 +82,3 @@ def _regressors(
         )
     names = ["x"] if x.shape[1] == 1 else [f"x{j + 1}" for j in range(x.shape[1])]
     return x, dated or list(map(Regressor, names))
-
-
-def _fitted(settings: Settings, x: Floats, y: Floats, regressors: Sequence[Regressor]) -> Fit:
-    model = build_model(x, y, regressors, settings)
-    found = estimate(model, settings)
-    posterior, learned = found.posterior, found.learned
-    if math.isnan(found.noise_variance):
-        posterior = posterior.mixed(np.full((posterior.working.root.shape[1], 1), math.nan))
-    mean, root = posterior.coefficients
-    covariance = root @ root.T
-    underflows = (covariance.diagonal() < _SMALLEST**2) & (np.abs(root) > 0).any(axis=1)
-    if (
-        not np.isfinite(mean).all()
-        or underflows.any()
-        or 0 < np.abs(model.y).max(initial=0) < _SMALLEST
-    ):
-        raise FloatingPointError
-    left_out = len(x) - len(model.y)
-    warnings = list(found.warnings)
-    if left_out:
-        warnings.insert(0, f"left out {left_out:,} of {len(x):,} rows for missing values")
-    prior_variance = found.prior_variance
-    if settings.prior_var is not None and np.unique(settings.prior_var).size == 1:
-        prior_variance = float(np.max(settings.prior_var))
-    return Fit(
-        names=model.basis.names,
-        mean=mean,
-        covariance=covariance,
-        noise_variance=found.noise_variance if model.noise.row_variances is None else None,
-        noise_ar=found.rho or None,
-        log_bayes_factor=found.log_bayes_factor,
-        degrees_of_freedom=found.degrees_of_freedom,
-        prior_variance=prior_variance,
-        log_evidence=found.log_evidence,
-        iterations=learned.iterations if learned else None,
-        converged=learned.converged if learned else None,
-        effective_parameters=posterior.determined,
-        rows=len(model.y),
-        rows_left_out=left_out,
-        warnings=warnings,
-        settings=settings,
-        regressors=regressors,
-        _x=x,
-        _model=model,
-        _working=posterior.working,
-    )

@@ -1,7 +1,6 @@
 """From a user's arrays and settings to the model's parts: rows, basis, prior and noise."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,56 +15,71 @@ from bayesden.regression.regressors import Regressor, build_basis, time_of
 from bayesden.regression.settings import Settings
 
 _LISTED_NAMES = 8
-# Rows are in order of time if this share of their steps go one way.
-_ONE_WAY_SHARE = 0.9
-
-# What the rows are in order of. Many rows share each value of a coarse time.
-Order = Literal["time", "coarse time", "none"]
 
 
-class Noise(NamedTuple):
-    variance: float | None  # the mean over the rows, or None if it is to be estimated
-    row_variances: Floats | None = None  # as given, for every row of the table
-    scales: Floats | None = None  # the fitted rows' sd, over the root of `variance`
-    dense: Dense | None = None
+class Model:
+    """`x` and `y` are the complete rows of `all_x` and the response, in the order of their time."""
 
+    def __init__(
+        self, all_x: Floats, y: Floats, regressors: Sequence[Regressor], settings: Settings
+    ) -> None:
+        self.all_x, self.regressors, self.settings = all_x, regressors, settings
+        used = complete_rows(all_x, [each.name for each in regressors])
+        used &= complete_rows(y[:, None], ["the response"])
+        sd = None if settings.noise_sd is None else error_bars(settings.noise_sd, len(y))
+        if sd is not None:
+            used &= ~np.isnan(sd)
+        time = time_of(regressors)
+        self.weighs_correlation = settings.weighs_correlation(time is not None)
+        if time is None:
+            rows: Integers = np.flatnonzero(used)
+            self.x, self.y = (all_x, y) if used.all() else (all_x[rows], y[rows])
+            self.times: np.ndarray = rows
+            self._positions: np.ndarray = rows
+        else:
+            order, positions = self._in_order(time)
+            rows, self._positions = order[used[order]], positions[used[order]]
+            self.x, self.y, self.times = all_x[rows], y[rows], all_x[rows, time]
+        self.basis = build_basis(all_x, self.x, regressors, settings)
+        self.prior = _prior(self.basis, settings)
 
-class Model(NamedTuple):
-    """The complete rows, in the order of their time if they have one."""
-
-    x: Floats
-    y: Floats
-    positions: Floats | None  # in usual steps of time, if the rows do not simply follow each other
-    order: Order
-    basis: Basis
-    prior: Prior
-    noise: Noise
+        # R_w = variance · correlation. The variance is None if it is to be estimated.
+        self.variance, self.scales = settings.noise_var, np.broadcast_to(1.0, len(rows))
+        self.row_variances: Floats | None = None  # as given, for all rows
+        self.correlation = White(len(rows))
+        if sd is not None:
+            self.row_variances = sd**2
+            self.variance = float(np.mean(sd[rows] ** 2)) if rows.size else 1.0
+            self.scales = sd[rows] / np.sqrt(self.variance)
+        if sd is not None or settings.rho:
+            self.correlation = Autoregressive(settings.rho, self.steps, self.scales)
+        if settings.noise_cov is not None:
+            each = "row, also those with missing values"
+            covariance = checked_covariance(settings.noise_cov, len(y), "--noise-cov", each)
+            self.row_variances = covariance.diagonal().copy()
+            self.variance = float(self.row_variances.mean()) or 1.0
+            self.correlation = Dense(covariance[np.ix_(rows, rows)] / self.variance, "--noise-cov")
 
     @property
     def steps(self) -> Floats:
-        return np.diff(np.arange(len(self.y)) if self.positions is None else self.positions)
+        return np.diff(self._positions).astype(float)
 
-    @property
-    def scales(self) -> Floats:
-        return np.ones(len(self.y)) if self.noise.scales is None else self.noise.scales
-
-    def correlation(self, rho: float) -> White:
-        if rho or self.noise.scales is not None:
-            return Autoregressive(rho, self.steps, self.scales)
-        return self.noise.dense or White(len(self.y))
-
-
-def build_model(x: Floats, y: Floats, regressors: Sequence[Regressor], settings: Settings) -> Model:
-    used = complete_rows(x, [each.name for each in regressors])
-    used &= complete_rows(y[:, None], ["the response"])
-    sd = None if settings.noise_sd is None else error_bars(settings.noise_sd, len(y))
-    if sd is not None:
-        used &= ~np.isnan(sd)
-    rows, positions, order = _in_time_order(x, used, regressors)
-    complete = x[rows], y[rows]
-    basis = build_basis(x, complete[0], regressors, settings)
-    noise = _noise(rows, len(y), sd, settings)
-    return Model(*complete, positions, order, basis, _prior(basis, settings), noise)
+    def _in_order(self, time: int) -> tuple[Integers, Floats]:
+        """The rows and their positions in steps, which count the incomplete ones too."""
+        x = self.all_x
+        rows = np.flatnonzero(~np.isnan(x[:, time]))
+        factors = [at for at, each in enumerate(self.regressors) if each.levels]
+        # Where times repeat, each level of the factors may be a series of its own.
+        for keys in [time], [time, *factors]:
+            order = rows[np.lexsort([x[rows, at] for at in keys])]
+            if np.diff(x[:, keys][order], axis=0).any(axis=1).all():
+                rows = order
+                break
+        else:
+            # Rows that share a time form a group, but with stated noise their order stands.
+            if self.weighs_correlation and not self.settings.states_noise:
+                rows = rows[np.argsort(x[rows, time], kind="stable")]
+        return rows, np.append(0, np.cumsum(steps_between(x[rows, time])))[: len(rows)]
 
 
 def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
@@ -82,40 +96,11 @@ def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
     return complete
 
 
-def _in_time_order(
-    x: Floats, used: Mask, regressors: Sequence[Regressor]
-) -> tuple[Integers | slice, Floats | None, Order]:
-    """The rows to fit, and their positions. Rows that are left out keep their place."""
-    time = time_of(regressors)
-    if time is None:
-        rows = np.flatnonzero(used)
-        return (slice(None), None, "none") if used.all() else (rows, rows.astype(float), "none")
-    rows = np.flatnonzero(~np.isnan(x[:, time]))
-    factors = [at for at, each in enumerate(regressors) if each.levels]
-    is_sorted = False
-    # Where times repeat, each level of the factors may be a series. Else the table's order stands.
-    for keys in [time], [time, *factors]:
-        order = rows[np.lexsort(x[rows][:, keys].T)]
-        if np.diff(x[order][:, keys], axis=0).any(axis=1).all():
-            rows, is_sorted = order, True
-            break
-    positions = np.append(0, np.cumsum(steps_between(x[rows, time])))[: len(rows)]
-    return rows[used[rows]], positions[used[rows]], "time" if is_sorted else _order(x[rows, time])
-
-
-def _order(times: Floats) -> Order:
-    steps = np.diff(times)
-    rising, falling = (steps > 0).sum(), (steps < 0).sum()
-    # In a table that is sorted by the response, the residuals would pass for AR(1) noise.
-    if max(rising, falling) < _ONE_WAY_SHARE * (rising + falling):
-        return "none"
-    return "time" if rising + falling >= _ONE_WAY_SHARE * len(steps) else "coarse time"
-
-
 def _prior(basis: Basis, settings: Settings) -> Prior:
     size = len(basis.names)
     if settings.method == "em" or settings.lambda_:
-        return Prior.spherical(flat=np.arange(size) == basis.intercept)
+        flat = np.arange(size) == basis.intercept
+        return Prior(np.zeros(size), np.eye(size)[:, ~flat], flat)
     shown = ", ".join(basis.names[:_LISTED_NAMES]) + ", …" * (size > _LISTED_NAMES)
     each = f"coefficient ({shown})"
     mean = one_each(
@@ -144,17 +129,3 @@ def error_bars(values: ArrayLike, rows: int) -> Floats:
             "give a finite error above 0, or a missing value to leave the row out",
         )
     return sd
-
-
-def _noise(rows: Integers | slice, count: int, sd: Floats | None, settings: Settings) -> Noise:
-    if sd is not None:
-        variance = float(np.mean(sd[rows] ** 2)) if sd[rows].size else 1.0
-        return Noise(variance, sd**2, scales=sd[rows] / np.sqrt(variance))
-    if settings.noise_cov is None:
-        return Noise(settings.noise_var)
-    each = "row, also those with missing values"
-    covariance = checked_covariance(settings.noise_cov, count, "--noise-cov", each)
-    variances = covariance.diagonal().copy()
-    variance = float(variances.mean()) or 1.0
-    dense = Dense(covariance[rows][:, rows] / variance, "--noise-cov")
-    return Noise(variance, variances, dense=dense)

@@ -1,7 +1,6 @@
 """What each regressor is, and the basis that the settings make of them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.gaussian.bases import Basis, Constant, Given, Indicators, Powers, Sinusoids, Sum
+from bayesden.gaussian.bases import Basis, Constant, Indicators, Powers, Sinusoids, Term
+from bayesden.gaussian.correlation import steps_between
 from bayesden.notation import SECONDS_IN, duration, plain
 from bayesden.regression.settings import Period, Settings
 
@@ -60,47 +60,51 @@ def build_basis(
     x: Floats, complete: Floats, regressors: Sequence[Regressor], settings: Settings
 ) -> Basis:
     """`x` has every row, and `complete` those that are fitted."""
-    intercept = not settings.no_intercept
     if settings.kinds == {"constant"}:
-        return Constant(["level"])
+        return Basis([Constant(["level"])])
     if "identity" in settings.kinds:
         _check_size(len(x))
-        return Indicators({n: f"s[{n}]" for n in range(len(x))})
+        return Basis([Indicators([f"s[{n}]" for n in range(len(x))], 0, x[:, 0])])
     if settings.basis is None:
-        _check_size(len(regressors))
-        return Given(complete, [each.name for each in regressors], find_intercept=intercept)
+        return _as_given(complete, [each.name for each in regressors], settings)
+    intercept = None if settings.no_intercept else Constant(["intercept"])
     waves = list(_waves(x, regressors, settings))
-    others = list(_powers_and_levels(complete, regressors, settings))
-    parts = waves + others if settings.terms[0][0] == "fourier" else others + waves
-    _check_size(intercept + sum(len(part.terms) for part, _ in parts))
-    is_plain = len(parts) == 1 and isinstance(parts[0][0], Powers)
-    return parts[0][0] if is_plain else Sum(parts, intercept)
+    others = list(_powers_and_levels(complete, regressors, intercept, settings))
+    terms = waves + others if settings.terms[0][0] == "fourier" else others + waves
+    _check_size(bool(intercept) + sum(len(term.names) for term in terms))
+    return Basis([intercept, *terms], 0) if intercept else Basis(terms)
+
+
+def _as_given(x: Floats, names: list[str], settings: Settings) -> Basis:
+    """Beside other columns, the first that is all ones is the intercept."""
+    _check_size(len(names))
+    may_have_one = len(x) and len(names) > 1 and not settings.no_intercept
+    candidates = np.flatnonzero(x[0] == 1).tolist() if may_have_one else []
+    ones = next((Constant([names[at]], at) for at in candidates if (x[:, at] == 1).all()), None)
+    terms = [
+        ones if ones and ones.at == at else Powers(x, at, name, 1, ones)
+        for at, name in enumerate(names)
+    ]
+    return Basis(terms, ones.at if ones else None)
 
 
 def _powers_and_levels(
-    x: Floats, regressors: Sequence[Regressor], settings: Settings
-) -> Iterator[tuple[Basis, slice]]:
-    intercept = has_baseline = not settings.no_intercept
+    x: Floats, regressors: Sequence[Regressor], intercept: Constant | None, settings: Settings
+) -> Iterator[Term]:
     degree = max((order for kind, order in settings.terms if kind in ("linear", "poly")), default=0)
-    start = 0
-    for is_plain, group in groupby(regressors, lambda r: not (r.levels or r.only_for_sinusoids)):
-        run = list(group)
-        columns = slice(start, start := start + len(run))
-        if is_plain:
-            _check_size(degree * len(run) + 1)
-            yield Powers(x[:, columns], [each.name for each in run], degree, intercept), columns
-        for at, each in enumerate(run, columns.start):
-            if each.levels:
-                seen = np.unique(x[:, at]).astype(int)
-                _check_size(len(seen), f"{each.name} has {len(seen):,} levels, so ")
-                names = {level: f"{each.name}={each.levels[level]}" for level in seen}
-                yield Indicators(names, has_baseline), slice(at, at + 1)
-                has_baseline = True
+    has_baseline = bool(intercept)
+    for at, each in enumerate(regressors):
+        if each.levels:
+            seen = np.unique(x[:, at])
+            _check_size(len(seen), f"{each.name} has {len(seen):,} levels, so ")
+            names = [f"{each.name}={each.levels[int(level)]}" for level in seen[has_baseline:]]
+            yield Indicators(names, at, seen)
+            has_baseline = True
+        elif degree and not each.only_for_sinusoids:
+            yield Powers(x, at, each.name, degree, intercept)
 
 
-def _waves(
-    x: Floats, regressors: Sequence[Regressor], settings: Settings
-) -> Iterator[tuple[Basis, slice]]:
+def _waves(x: Floats, regressors: Sequence[Regressor], settings: Settings) -> Iterator[Term]:
     if not (seasons := settings.seasons):
         return
     numeric = [at for at, each in enumerate(regressors) if not each.levels]
@@ -111,24 +115,30 @@ def _waves(
     at = numeric[0] if at is None else at
     _check_size(2 * sum(seasons.values()) + (not settings.no_intercept))
     for period, harmonics in seasons.items():
-        name = f"({period if isinstance(period, str) else plain(period or 0)})"
-        length = _in_units(period, regressors[at], x[:, at])
-        yield Sinusoids(x[:, at], harmonics, length, name * (len(seasons) > 1)), slice(at, at + 1)
+        tag = f"({period if isinstance(period, str) else plain(period or 0)})" * (len(seasons) > 1)
+        names = [f"{wave}{k + 1}{tag}" for k in range(harmonics) for wave in ("cos", "sin")]
+        yield Sinusoids(names, at, *_period_and_origin(period, regressors[at], x[:, at]))
 
 
-def _in_units(period: Period | None, regressor: Regressor, x: Floats) -> float | None:
-    if not isinstance(period, str):
-        return period
+def _period_and_origin(
+    period: Period | None, regressor: Regressor, x: Floats
+) -> tuple[float, float]:
+    """By default, the record from its first value to one usual step past its last."""
+    if isinstance(period, float):
+        return period, 0.0
+    distinct = np.unique(x[~np.isnan(x)])
+    span = float(np.ptp(distinct)) if distinct.size else 0.0
+    if period is None:
+        return (span + span / steps_between(distinct).sum(), distinct[0]) if span else (1.0, 0.0)
     length = duration(period, "--period") / (regressor.seconds or 1)
     # A time with no unit is in seconds, as for `denoise`, unless the rows then miss the period.
-    span = np.fmax.reduce(x, initial=-np.inf) - np.fmin.reduce(x, initial=np.inf)
     is_time = regressor.is_time and regressor.name != ROW_NUMBER.name
     if not (regressor.seconds or (is_time and 2 * span / max(len(x), 1) <= length <= span)):
         raise UsageError(
             f"--period {period} has a unit, and that of {regressor.name} is unknown",
             f"give a bare number, in the units of {regressor.name}",
         )
-    return length
+    return length, 0.0
 
 
 def _check_size(size: int, cause: str = "") -> None:

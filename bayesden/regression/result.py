@@ -1,7 +1,7 @@
 """A fitted model: coefficients, intervals and predictions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, SupportsFloat
@@ -14,10 +14,10 @@ from bayesden.errors import BayesdenError
 from bayesden.gaussian.correlation import row_blocks
 from bayesden.gaussian.covariance import one_each, real_array
 from bayesden.gaussian.factors import product
-from bayesden.gaussian.posterior import Gaussian
+from bayesden.gaussian.posterior import Posterior
 from bayesden.regression.model import Model, complete_rows
 from bayesden.regression.regressors import Regressor, date_seconds
-from bayesden.regression.settings import Settings, check_range
+from bayesden.regression.settings import check_range
 
 
 class Prediction(NamedTuple):
@@ -40,26 +40,41 @@ class Fit:
     with `degrees_of_freedom`, and the intervals are that distribution's.
     """
 
+    model: Model = field(repr=False)
+    posterior: Posterior = field(repr=False)
     names: list[str]
     mean: Floats
-    covariance: Floats = field(repr=False)
-    noise_variance: float | None
-    noise_ar: float | None  # given or found
-    log_bayes_factor: float | None  # of AR(1) noise against white, if they were weighed
+    variance: float = field(repr=False)  # the noise's, or its mean over the rows
     degrees_of_freedom: float
     prior_variance: float | None
     log_evidence: float | None
     iterations: int | None
     converged: bool | None
-    effective_parameters: float  # how many coefficients the data, not the prior, decide
-    rows: int
-    rows_left_out: int
     warnings: list[str]
-    settings: Settings = field(repr=False)
-    regressors: Sequence[Regressor] = field(repr=False)
-    _x: Floats = field(repr=False)  # all rows, as given
-    _model: Model = field(repr=False)
-    _working: Gaussian = field(repr=False)
+    noise_ar: float | None  # given or found
+    log_bayes_factor: float | None = None  # of AR(1) noise against white, if they were weighed
+    noise_wander: float | None = None  # the variance of the slow part, if one was found
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.posterior.root @ self.posterior.root.T
+
+    @property
+    def noise_variance(self) -> float | None:
+        return self.variance if self.model.row_variances is None else None
+
+    @property
+    def effective_parameters(self) -> float:
+        """How many coefficients the data decide, and not the prior."""
+        return self.posterior.determined
+
+    @property
+    def rows(self) -> int:
+        return len(self.model.y)
+
+    @property
+    def rows_left_out(self) -> int:
+        return len(self.model.all_x) - self.rows
 
     @property
     def sd(self) -> Floats:
@@ -81,18 +96,18 @@ class Fit:
     @property
     def r_squared(self) -> float:
         """The share of y's variance that the fit explains; of its square, with no intercept."""
-        y, scales = self._model.y, self._model.scales
-        has_level = self.settings.kinds in ({"constant"}, {"identity"}) or any(
-            each.levels for each in self.regressors
+        y, scales = self.model.y, self.model.scales
+        has_level = self.model.settings.kinds in ({"constant"}, {"identity"}) or any(
+            each.levels for each in self.model.regressors
         )
-        centred = len(y) and (has_level or self._model.basis.intercept is not None)
+        centred = len(y) and (has_level or self.model.basis.intercept is not None)
         spread = (y - (np.average(y, weights=scales**-2) if centred else 0)) / scales
         return 1 - _ratio(self._residuals @ self._residuals, spread @ spread)
 
     @property
     def residual_correlation(self) -> float:
         """Between residuals one step apart."""
-        residuals, is_next = self._residuals, self._model.steps == 1
+        residuals, is_next = self._residuals, self.model.steps == 1
         # Scaled up to all the rows, so that gaps do not lower it.
         products = _ratio(residuals[1:][is_next] @ residuals[:-1][is_next], is_next.sum())
         return _ratio(products * len(is_next), residuals @ residuals)
@@ -100,14 +115,12 @@ class Fit:
     @cached_property
     def _residuals(self) -> Floats:
         """Of the fitted rows, each over its error bar if it has one."""
-        x, y, basis = self._model.x, self._model.y.copy(), self._model.basis
-        for rows in row_blocks(len(x), len(self.names)):
-            y[rows] -= basis.columns(x[rows]) @ self._working.mean
-        return y / self._model.scales
+        fitted = (each @ self.posterior.working_mean for each in self._columns(self.model.x))
+        return (self.model.y - np.concatenate([[], *fitted])) / self.model.scales
 
     def interval(self, level: float | None = None) -> tuple[Floats, Floats]:
         """The coefficients' central intervals, by default at the fit's level."""
-        half = self._quantile(level) * self.sd
+        half = self._quantile(level, self.degrees_of_freedom) * self.sd
         return self.mean - half, self.mean + half
 
     def predict(
@@ -119,35 +132,49 @@ class Fit:
     ) -> Prediction:
         """At new rows, given as they were to `fit`, or at the fit's own. Incomplete rows get NaN.
 
-        A new reading's noise is independent of the fitted rows'. `noise_var` is its variance, if
-        that is not the fit's, or if the fit's differed from row to row.
+        `noise_var` is a new reading's variance, if that is not the fit's, or if the fit's differed
+        from row to row.
         """
-        x, working, by_row = self._x, self._working, self._model.noise.row_variances
-        noise: Floats | float = self.noise_variance or 0.0 if by_row is None else by_row
+        model, degrees = self.model, self.degrees_of_freedom
+        x = model.all_x if design is None else self._new_rows(design)
+        noise = self.variance if model.row_variances is None else model.row_variances
         if design is not None:
-            x = self._new_rows(design)
             usual = float(np.fmax.reduce(np.ravel(noise), initial=0))
-            is_even = np.allclose(noise, usual, atol=0)
-            noise = usual if is_even else math.nan
+            noise = usual if np.allclose(noise, usual, atol=0) else math.nan
         if noise_var is not None:
             noise = one_each(noise_var, len(x), "noise_var", "row")
             check_range("noise_var", np.fmin.reduce(noise, initial=1))
-        missing = ~complete_rows(x, [each.name for each in self.regressors])
-        mean, variance = np.empty((2, len(x)))
-        quantile = self._quantile(level)
+        missing = ~complete_rows(x, [each.name for each in model.regressors])
         with np.errstate(over="ignore", invalid="ignore"):
-            for rows in row_blocks(len(x), len(self.names)):
-                columns = self._model.basis.columns(x[rows])
-                mean[rows] = columns @ working.mean
-                spread = product(columns, working.root)
-                variance[rows] = np.einsum("ij,ij->i", spread, spread)
-            mean[missing] = variance[missing] = np.nan
-            sd, wider = np.sqrt(variance), np.sqrt(variance + noise)
-            near, far = quantile * sd, quantile * wider
+            mean, variance = np.where(missing, np.nan, self._moments(x))
+            own, noise_degrees = variance, degrees
+            is_serial = self.noise_wander or (self.noise_ar and not model.settings.rho)
+            if is_serial and model.variance is None and noise_var is None:
+                # A new reading shares the slow noise that misled the fit. So the residuals show its
+                # scatter, and only the fit's error beyond the usual one adds to that.
+                noise_degrees = self.rows - self.effective_parameters
+                noise = self._residuals @ self._residuals / noise_degrees
+                own = np.maximum(variance - self._moments(model.x)[1].mean(), 0)
+            quantile = self._quantile(level, degrees)
+            near = quantile * np.sqrt(variance)
+            far = np.sqrt(quantile**2 * own + self._quantile(level, noise_degrees) ** 2 * noise)
+            sd, wider = np.sqrt(variance), np.sqrt(own + noise)
             return Prediction(mean, sd, mean - near, mean + near, wider, mean - far, mean + far)
 
+    def _columns(self, x: Floats) -> Iterator[Floats]:
+        return (self.model.basis.columns(x[rows]) for rows in row_blocks(len(x), len(self.names)))
+
+    def _moments(self, x: Floats) -> Floats:
+        """The noise-free value's mean and variance at each row."""
+        parts = [np.empty((2, 0))]
+        for columns in self._columns(x):
+            spread = product(columns, self.posterior.working_root)
+            variance = np.einsum("ij,ij->i", spread, spread)
+            parts.append(np.stack((columns @ self.posterior.working_mean, variance)))
+        return np.hstack(parts)
+
     def _new_rows(self, design: ArrayLike) -> Floats:
-        x, width = as_matrix(design, self.regressors), len(self.regressors)
+        x, width = as_matrix(design, self.model.regressors), len(self.model.regressors)
         if not width:
             return x[:, :0]
         if np.ndim(design) == 1 and len(x) == width > 1:
@@ -159,12 +186,12 @@ class Fit:
             )
         return x
 
-    def _quantile(self, level: float | None) -> float:
+    def _quantile(self, level: float | None, degrees: float) -> float:
         from scipy.special import stdtrit
 
-        level = self.settings.level if level is None else level
+        level = self.model.settings.level if level is None else level
         check_range("level", level)
-        return -float(stdtrit(self.degrees_of_freedom, (1 - level) / 2))
+        return -float(stdtrit(degrees, (1 - level) / 2))
 
 
 def as_matrix(design: ArrayLike, regressors: Sequence[Regressor]) -> Floats:

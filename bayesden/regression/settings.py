@@ -94,12 +94,20 @@ class Settings:
             raise UsageError(problem, "give one --period for each --basis fourier:L")
         return dict(zip(periods, harmonics * len(periods), strict=False))
 
+    @property
+    def rho(self) -> float:
+        """The noise's correlation, as far as it is stated."""
+        return 0.0 if self.noise_ar == "auto" else float(self.noise_ar or 0)
+
+    @property
+    def states_noise(self) -> bool:
+        return any(map(self._has, ("noise_var", "noise_sd", "noise_cov")))
+
     def weighs_correlation(self, has_time: bool) -> bool:
-        """Whether the evidence is to choose between white and AR(1) noise."""
-        given = any(map(self._has, ("noise_var", "noise_sd", "noise_ar", "noise_cov")))
-        is_series = has_time and "identity" not in self.kinds
-        by_default = is_series and not given and self.method in ("map", "bayes", "em")
-        return by_default or self.noise_ar == "auto"
+        """Whether the evidence is to choose between white and correlated noise."""
+        if self._has("noise_ar") or self.states_noise:
+            return self.noise_ar == "auto"
+        return has_time and "identity" not in self.kinds and self.method in ("map", "bayes", "em")
 
     def _has(self, name: str) -> bool:
         return getattr(self, name) is not None

@@ -24,13 +24,13 @@ _DIGITS, _MOST_DIGITS, _SD_DIGITS = 6, 15, 3
 # orjson writes NaN as null, and a large covariance twenty times as fast as json.
 _JSON = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 _VALUE_COLUMNS = {"mean": "fitted"}
-_ATTRIBUTES = """covariance noise_variance noise_ar log_bayes_factor degrees_of_freedom
-    prior_variance effective_parameters alpha log_evidence r_squared residual_correlation
-    iterations converged warnings""".split()  # noqa: SIM905
+_ATTRIBUTES = """covariance noise_variance noise_ar log_bayes_factor noise_wander
+    degrees_of_freedom prior_variance effective_parameters alpha log_evidence r_squared
+    residual_correlation iterations converged warnings""".split()  # noqa: SIM905
 
 
 def fit_text(fit: Fit, response: str) -> str:
-    rows = [["", "estimate", "sd", f"{percent(fit.settings.level)} from", "to"]]
+    rows = [["", "estimate", "sd", f"{percent(fit.model.settings.level)} from", "to"]]
     for name, mean, sd, lower, upper in _coefficients(fit):
         digits = _digits(mean, sd)
         cells = [(mean, digits), (sd, _DIGITS), (lower, digits), (upper, digits)]
@@ -44,18 +44,18 @@ def fit_text(fit: Fit, response: str) -> str:
         used += f" ({fit.rows_left_out:,} left out)"
     facts = _facts(fit)
     width = max(map(len, facts))
-    title = f"{_METHODS[fit.settings.method]}: {one_line(response)}, {used}"
+    title = f"{_METHODS[fit.model.settings.method]}: {one_line(response)}, {used}"
     notes = (f"{name:{width}}  {value}" for name, value in facts.items())
     return "\n".join([title, "", *table, "", *notes]) + "\n"
 
 
 def fit_json(fit: Fit, response: str, predictions: dict[str, Column] | None = None) -> str:
-    keys, basis = ("name", "estimate", "sd", "lower", "upper"), fit.settings.basis
+    keys, basis = ("name", "estimate", "sd", "lower", "upper"), fit.model.settings.basis
     document = {
         "response": response,
-        "method": fit.settings.method,
+        "method": fit.model.settings.method,
         "basis": basis if isinstance(basis, str | None) else " + ".join(basis),
-        "level": fit.settings.level,
+        "level": fit.model.settings.level,
         "rows": fit.rows,
         "rows_left_out": fit.rows_left_out,
         "coefficients": [dict(zip(keys, row, strict=True)) for row in _coefficients(fit)],
@@ -92,10 +92,12 @@ def _facts(fit: Fit) -> dict[str, str]:
     facts["noise variance"] = _noise(fit)
     if fit.noise_ar or fit.log_bayes_factor is not None:
         facts["noise correlation"] = _correlation(fit)
+    if fit.noise_wander:
+        facts["slow wander"] = f"sd {fit.noise_wander**0.5:.3g}, allowed for in the intervals"
     flat = fit.effective_parameters == len(fit.names) and fit.log_evidence is None
     if fit.prior_variance is not None:
         facts["prior variance"] = _number(fit.prior_variance)
-    elif flat and fit.settings.method in ("map", "bayes"):
+    elif flat and fit.model.settings.method in ("map", "bayes"):
         facts["prior"] = "flat"
     if fit.alpha is not None:
         facts["weight of the data"] = f"α = {fit.alpha:.6g}, and 1 − α on the prior mean"
@@ -113,7 +115,9 @@ def _facts(fit: Fit) -> dict[str, str]:
 def _units(fit: Fit) -> dict[str, str]:
     """Of the regressors that are dates. Others keep the table's own."""
     dated = (
-        each for each in fit.regressors if each.origin is not None and not each.only_for_sinusoids
+        each
+        for each in fit.model.regressors
+        if each.origin is not None and not each.only_for_sinusoids
     )
     return {r.name: f"days since {r.dates(np.zeros(1))[0].astype('M8[D]')}" for r in dated}
 
@@ -128,7 +132,7 @@ def _correlation(fit: Fit) -> str:
 
 def _noise(fit: Fit) -> str:
     if fit.noise_variance is None:
-        return "from --noise-cov" if fit.settings.noise_sd is None else "from --noise-sd"
+        return "from --noise-cov" if fit.model.settings.noise_sd is None else "from --noise-sd"
     if math.isnan(fit.noise_variance):
         return "unknown"
     degrees = fit.degrees_of_freedom

@@ -29,15 +29,15 @@ def plot_fit(
     y_name, y = response
     band = fit.predict()
     residual = y - band.mean
-    single = len(fit.regressors) == 1 and not fit.regressors[0].levels
-    axis = Regressor(f"fitted {y_name}" if fit.regressors else "row")
-    x = band.mean if fit.regressors else np.arange(1.0, len(y) + 1)
+    single = len(fit.model.regressors) == 1 and not fit.model.regressors[0].levels
+    axis = Regressor(f"fitted {y_name}" if fit.model.regressors else "row")
+    x = band.mean if fit.model.regressors else np.arange(1.0, len(y) + 1)
     if single:
-        axis, x = fit.regressors[0], values[:, 0]
+        axis, x = fit.model.regressors[0], values[:, 0]
     known = np.flatnonzero(np.isfinite(band.mean))
     shown = known[:: len(known) // _MOST_POINTS + 1]
     shown = shown[np.argsort(x[shown])]
-    smooth = single and "identity" not in fit.settings.kinds
+    smooth = single and "identity" not in fit.model.settings.kinds
     if smooth and known.size and fit.noise_variance is not None:
         span = np.append(x[known], [] if new_rows is None else new_rows)
         along = np.linspace(np.nanmin(span), np.nanmax(span), _MOST_POINTS)
@@ -48,7 +48,7 @@ def plot_fit(
     x = x[shown]
     if axis.origin is not None:
         x, along = axis.dates(x), axis.dates(along)
-    level = percent(fit.settings.level)
+    level = percent(fit.model.settings.level)
     data = "data" if len(shown) == len(known) else f"data, {len(shown):,} of {len(known):,} rows"
     dots: dict[str, Any] = {
         "color": "0.15",

@@ -64,25 +64,30 @@ def test_silence_and_unseen_bins_carry_no_weight():
     assert learned.prior_variance == approx(4)
 
 
+def climbed(monkeypatch, data, ratio, learn_noise, steps):
+    monkeypatch.setattr(em, "MAX_ITERATIONS", steps)
+    return climb(*data[:3], ratio, learn_noise)
+
+
 def test_the_m_step_is_the_printed_update(rng, monkeypatch):
     design, y, data = regression(rng)
     monkeypatch.setattr(em, "HALVINGS", 0)  # No Newton steps.
-    expected = 3.0, 0.2
+    expected = 30.0
     for _ in range(3):
-        expected = em_step(design, y, *expected, np.ones(4, bool))[:2]
-    learned = climb(data, np.array([3.0, 0.2]), learn_noise=True, max_iterations=3)
-    assert learned[:2] == approx(expected, rel=1e-10)
+        expected = em_step(design, y, expected, 1.0, np.ones(4, bool))[0]
+    learned = climbed(monkeypatch, data, 30.0, False, 3)
+    assert learned.prior_variance == approx(expected, rel=1e-10)
     assert not learned.converged
 
 
-@pytest.mark.parametrize("start", [(1e-3, 1e3), (1e3, 1e-3), (1e4, 1e4), (1e-4, 1e-4)])
-def test_the_evidence_never_falls_from_a_poor_start(rng, start):
+@pytest.mark.parametrize("ratio", [1e-6, 1e-2, 1e3, 1e6])
+def test_the_evidence_never_falls_from_a_poor_start(rng, monkeypatch, ratio):
     _, _, data = regression(rng)
-    learned = climb(data, np.array(start), learn_noise=True)
+    learned = climb(*data[:3], ratio, learn_noise=True)
+    assert learned.converged
+    assert learned[:2] == approx(learn_variances(data, learn_noise=True)[:2], rel=1e-6)
     path = [
-        evidence(data, *climb(data, np.array(start), True, steps)[:2])
+        evidence(data, *climbed(monkeypatch, data, ratio, True, steps)[:2])
         for steps in range(learned.iterations + 1)
     ]
     assert np.diff(path).min() > -1e-9
-    assert learned.converged
-    assert learned[:2] == approx(learn_variances(data, learn_noise=True)[:2], rel=1e-6)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from bayesden import fit
 from tests.gaussian.dense import ar1
@@ -59,3 +60,28 @@ def test_a_trend_is_covered_whatever_the_noises_correlation(rng, rho):
     colour = np.linalg.cholesky(ar1(rho, 80))
     fits = (fit(None, colour @ rng.normal(size=80), basis="poly:1") for _ in range(200))
     assert 0.9 <= np.mean([each.lower[1] < 0 < each.upper[1] for each in fits]) < 0.995
+
+
+@pytest.mark.parametrize("kind", ["two time scales", "drift", "replicates"])
+def test_a_trend_and_new_readings_are_covered_in_slow_or_shared_noise(rng, kind):
+    days = np.arange(1000) // (4 if kind == "replicates" else 1)
+    dates = np.datetime64("2020-01-01") + days
+
+    def noise(rho):
+        return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=3000))[2000:]
+
+    hits = []
+    for _ in range(100):
+        y = {
+            "two time scales": noise(0.6) + 0.7 * noise(0.99),
+            "drift": noise(0) + 0.1 * noise(0).cumsum(),
+            "replicates": noise(0) + 2 * noise(0.8)[days],
+        }[kind]
+        result = fit(dates, y, basis="linear")
+        band = result.predict()
+        inside = (band.predictive_lower < y) & (y < band.predictive_upper)
+        hits.append((result.lower[1] < 0 < result.upper[1], inside.mean()))
+    trend, readings = np.mean(hits, axis=0)
+    # With its trend removed, a random walk is hard to tell from noise that returns.
+    assert trend >= (0.75 if kind == "drift" else 0.88)
+    assert readings == pytest.approx(0.955, abs=0.015)

@@ -1,15 +1,12 @@
 """EM for both variances, through `fit`."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
 
 from bayesden import BayesdenError, fit
-from bayesden.gaussian.em import learn_variances
-from bayesden.regression import estimators
+from bayesden.gaussian import em
 from tests.gaussian import dense
 
 
@@ -68,7 +65,7 @@ def test_no_signal_is_reported():
 
 
 def test_non_convergence_is_reported(data, monkeypatch):
-    monkeypatch.setattr(estimators, "learn_variances", partial(learn_variances, max_iterations=1))
+    monkeypatch.setattr(em, "MAX_ITERATIONS", 1)
     result = fit(*data, method="em")
     assert (result.converged, result.iterations) == (False, 1)
     assert "did not converge" in result.warnings[0]
@@ -92,5 +89,6 @@ def test_it_converges_on_awkward_problems(rng):
         x = rng.normal(size=(rows, columns)) * np.logspace(-rng.choice([0, 6]), 0, columns)
         y = x @ rng.normal(size=columns) * rng.choice([0, 0.1, 1e6]) + rng.normal(size=rows)
         result = fit(x, y, basis="linear", method="em")
-        assert result.converged and result.iterations < 30
+        # With no rows to spare, the noise may go to 0, which takes longer.
+        assert result.converged and result.iterations < (30 if rows > columns + 1 else 100)
         assert np.isfinite(result.mean).all()

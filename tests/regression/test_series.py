@@ -1,5 +1,7 @@
 """Time series: dates, sums of bases, and the choice between white and AR(1) noise."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -34,7 +36,8 @@ def test_the_evidence_for_correlation_is_the_dense_integral(rng, rho, monkeypatc
     shuffled = rng.permutation(60)
     result = fit(START + days[shuffled], y[shuffled], basis="linear")
     assert result.log_bayes_factor == approx(np.log(ratios.mean()), abs=0.02)
-    assert result.noise_ar == (approx(grid @ ratios / ratios.sum(), abs=0.003) if rho else None)
+    likely = np.tanh(np.arctanh(grid) @ ratios / ratios.sum())
+    assert result.noise_ar == (approx(likely, abs=0.005) if rho else None)
     noise = result.noise_variance * between(result.noise_ar or 0, days)
     given = fit(design, y, noise_cov=noise)
     assert_allclose([result.mean, result.sd], [given.mean, given.sd])
@@ -120,4 +123,51 @@ def test_a_coarse_time_does_not_flatten_the_trend(rng, method):
     y = months / 12 + 0.03 * rng.normal(size=480).cumsum()
     found = fit(START + (months // 12).astype("m8[D]"), y, basis="linear", method=method)
     assert found.mean[1] == pytest.approx(1, abs=0.05)
-    assert (found.noise_ar is not None) == (method == "bayes")
+    band = found.predict()
+    scatter = np.std(y - band.mean)
+    assert np.mean(band.predictive_upper - band.mean) == approx(2 * scatter, rel=0.3)
+
+
+@pytest.mark.parametrize("block_values", [1, 1 << 17])
+def test_rows_that_share_a_time_have_the_dense_correlation(rng, monkeypatch, block_values):
+    monkeypatch.setattr(correlation, "BLOCK_VALUES", block_values)
+    days = np.sort(rng.integers(0, 50, 120))
+    groups = correlation.Groups(days.astype(float))
+    means = correlation.Autoregressive(0.7, np.diff(groups.times), np.full(len(groups.sizes), 2.0))
+    noise = correlation.Grouped(groups, means, 0.5)
+    same = days[:, None] == days
+    matrix = 4 * between(0.7, days) + 0.25 * (np.eye(120) - same / same.sum(axis=0))
+    rows = rng.normal(size=(120, 3))
+    whitened = correlation.gram(noise.whitened(rows.__getitem__, 3))
+    assert_allclose(whitened, rows.T @ np.linalg.solve(matrix, rows))
+    assert_allclose(correlation.gram([noise.coloured(rows)]), rows.T @ matrix @ rows)
+    assert noise.log_determinant == approx(np.linalg.slogdet(matrix).logabsdet)
+
+
+def test_replicates_in_any_order_are_worth_their_means(rng):
+    days, y = series(rng, 0.7, rows=200)
+    alone = fit(START + days, y, basis="linear")
+    scatter = rng.normal(size=(200, 4))
+    replicates = y[:, None] + scatter - scatter.mean(axis=1, keepdims=True)
+    order = rng.permutation(800)
+    found = fit(START + np.repeat(days, 4)[order], replicates.ravel()[order], basis="linear")
+    assert found.noise_ar == approx(alone.noise_ar, abs=0.02)
+    assert_allclose([found.mean, found.sd], [alone.mean, alone.sd], rtol=0.05)
+
+
+def test_wander_widens_a_trend_but_not_a_fast_term(rng):
+    days = np.arange(2000)
+    y = rng.normal(size=2000) + 0.5 * np.cos(3 * np.pi * days / 2000)
+    found, white = (
+        fit(START + days, y, basis=["linear", "fourier:1"], period="7d", noise_ar=given)
+        for given in (None, 0)
+    )
+    assert found.noise_wander == approx(0.125, rel=1) and white.noise_wander is None
+    assert found.sd[1] > 3 * white.sd[1]
+    assert_allclose(found.sd[2:], white.sd[2:], rtol=0.1)
+
+
+def test_a_fit_can_be_sent_to_another_process(rng):
+    days, y = series(rng, 0.7)
+    result = fit(START + days, y, basis=["linear", "fourier:1"])
+    assert_allclose(pickle.loads(pickle.dumps(result)).predict(), result.predict())
