@@ -93,7 +93,7 @@ class Input:
                 while len(self._held) < start + count and self._receive():
                     pass
                 return bytes(memoryview(self._held)[start : start + count])
-            if offset >= self.size:
+            if offset >= self.size or count <= 0:
                 return b""
             with self._lock:
                 self._file.seek(self._start + offset)

@@ -36,7 +36,7 @@ def tags_of(path):
 
 
 def fields_of(path):
-    return dict(read_tags(read(path)[1].metadata)[0].fields)
+    return dict(read_tags(read(path)[1].metadata)[0])
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import ogg_pages
-from bayesden.files.inputs import open_input
+from bayesden.files.audio import ogg
 from tests.files.audio_helpers import decoded, ffmpeg, needs_ffmpeg, piped, read, tones, write
 
 RATE = 48000
@@ -31,12 +30,11 @@ def seconds_in(warning):
 
 
 def pages_of(path):
-    with open_input(str(path)) as source:
-        return list(ogg_pages.read_pages(source))
+    return list(ogg.read_pages([path.read_bytes()]))
 
 
 def joined(pages):
-    return b"".join(map(ogg_pages.PageWriter(7).pack, pages))
+    return b"".join(ogg.pack_pages(pages, 7))
 
 
 @pytest.mark.parametrize("format", [*UNCOMPRESSED, *LOSSY, "flac"])

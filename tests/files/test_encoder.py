@@ -1,13 +1,19 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio.companding import levels
-from bayesden.files.audio.encoder import Encoder
-from bayesden.files.audio.encoding import ENCODINGS, Encoding
+from bayesden.files.audio import AudioWriter
+from bayesden.files.audio.audio_output import AudioOutput, Destination
+from bayesden.files.audio.encoding import ENCODINGS, Encoding, levels
 from bayesden.files.formats import SAMPLE_FORMATS
+
+
+def encoded(block, encoding):
+    """Its bytes, and how many samples were clipped."""
+    data, output = bytearray(), AudioOutput("raw", None, None, None, [], [])
+    writer = AudioWriter(Destination(encoding, data.extend), "out.raw", output)
+    writer.write(block)
+    return data, writer.clipped
 
 
 def test_every_named_sample_format_has_an_encoding():
@@ -35,30 +41,28 @@ def test_pcm_is_rounded_clipped_and_counted(rng, width, bits, channels, order, d
     )
 
     encoding = Encoding("pcm", width, bits, order, unsigned=width == 1)
-    encoder = Encoder(encoding, "out.wav")
-    assert bytes(encoder.encode(block)) == expected
-    assert encoder.clipped == sum(a != b for a, b in zip(rounded, inside, strict=True))
+    clipped = sum(a != b for a, b in zip(rounded, inside, strict=True))
+    assert encoded(block, encoding) == (expected, clipped)
     assert (encoding.decode(expected, channels).T.ravel() * scale).tolist() == inside
 
 
 @pytest.mark.parametrize("law", ["ulaw", "alaw"])
 def test_companding_takes_the_nearest_level_and_never_wraps(law):
     block = np.arange(-40000, 40000, 7)[None] / 32768
-    encoder = Encoder(ENCODINGS[law], "out.wav")
-    stored = ENCODINGS[law].decode(encoder.encode(block), 1)
+    data, clipped = encoded(block, ENCODINGS[law])
+    stored = ENCODINGS[law].decode(data, 1)
     assert np.array_equal(abs(stored - block)[0], abs(block.T - levels(law)).min(axis=1))
-    assert encoder.clipped == np.count_nonzero((block < -1) | (block >= 1))
+    assert clipped == np.count_nonzero((block < -1) | (block >= 1))
 
 
 @pytest.mark.parametrize("order", ["<", ">"])
 def test_floats_are_not_clipped(order):
     block = np.array([[3.5, -2e30], [0.1, 0.0]], np.float32)
-    encoder = Encoder(replace(ENCODINGS["float32"], order=order), "out.wav")
-    assert bytes(encoder.encode(block)) == block.T.astype(f"{order}f4").tobytes()
-    assert encoder.clipped == 0
+    encoding = ENCODINGS["float32"]._replace(order=order)
+    assert encoded(block, encoding) == (block.T.astype(f"{order}f4").tobytes(), 0)
 
 
 @pytest.mark.parametrize("name", ["pcm16", "float32", "ulaw"])
 def test_nan_is_never_written(name):
     with pytest.raises(BayesdenError, match="not finite"):
-        Encoder(ENCODINGS[name], "out.wav").encode(np.array([[0, np.nan]]))
+        encoded(np.array([[0, np.nan]]), ENCODINGS[name])

@@ -1,6 +1,5 @@
 """What every reader gives: the samples, and what a writer needs to make a file like them."""
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,26 +21,20 @@ MAX_CHUNKS = 10_000
 # So large that a call's overhead vanishes, even when it waits for another thread.
 _BLOCK_BYTES = 2 << 20
 
-
-class Chunk(NamedTuple):
-    id: bytes
-    body: bytes
+# Its id and its body. FLAC's blocks, Ogg's comments and an MP3's tags are held as chunks too.
+Chunk = tuple[bytes, bytes]
 
 
-@dataclass
-class Metadata:
+class Metadata(NamedTuple):
     """What precedes and follows the samples. On a pipe, `after` is filled once they are read."""
 
-    magic: bytes = b""
-    before: list[Chunk] = field(default_factory=list)
-    after: list[Chunk] = field(default_factory=list)
+    before: list[Chunk]
+    after: list[Chunk]
+    # The first bytes of a file of chunks, which say how they are framed.
+    magic: bytes = b"RIFF"
 
-    @property
-    def chunks(self) -> list[Chunk]:
-        return self.before + self.after
-
-    def find(self, chunk_id: bytes) -> bytes:
-        return next((body for found, body in self.chunks if found == chunk_id), b"")
+    def find(self, wanted: bytes) -> bytes:
+        return next((body for id, body in self.before + self.after if id == wanted), b"")
 
 
 class Shape(NamedTuple):
@@ -74,8 +67,8 @@ class AudioInput(NamedTuple):
         return Shape(self.encoding, int(self.stream.rate), self.stream.channels, self.speakers)
 
 
-class Unusual(BayesdenError):
-    """Only ffmpeg may be able to read this."""
+class NeedsFfmpeg(BayesdenError):
+    """Nothing else can read the file."""
 
 
 def block_frames(channels: int, dtype: np.dtype[Any]) -> int:
@@ -84,11 +77,9 @@ def block_frames(channels: int, dtype: np.dtype[Any]) -> int:
 
 def check_shape(rate: float, channels: int) -> None:
     if not 1 <= channels <= MAX_CHANNELS:
-        problem = f"has {channels:,} channels, but audio may have 1 to {MAX_CHANNELS:,}"
-        raise BayesdenError(problem)
+        raise BayesdenError(f"has {channels:,} channels, but audio may have 1 to {MAX_CHANNELS:,}")
     if not 1 <= rate <= MAX_RATE:
-        problem = f"has a rate of {rate:,.12g} Hz, but audio may have 1 to {MAX_RATE:,}"
-        raise BayesdenError(problem)
+        raise BayesdenError(f"has a rate of {rate:,.12g} Hz, but audio may have 1 to {MAX_RATE:,}")
 
 
 def check_metadata(size: int, chunks: int = 0) -> None:
@@ -97,8 +88,8 @@ def check_metadata(size: int, chunks: int = 0) -> None:
         raise BayesdenError(f"claims more than {limit} of metadata", "strip it with sox")
 
 
-def recovered(declared: int | None, found: int, rate: float) -> str:
-    """The warning for a header that disagrees with the samples that are there."""
+def length_warning(declared: int | None, found: int, rate: float) -> str:
+    """For a header that disagrees with the frames that are there."""
     if declared is None:
         return f"the file is cut short, and states no length: {found / rate:.3f} s were read"
     cause = "is cut short or damaged" if found < declared else "was not closed properly"

@@ -13,6 +13,8 @@ from bayesden.errors import BayesdenError
 from bayesden.scratch import scratch_file
 
 LOSSLESS_CODECS = ("pcm_", "flac", "alac", "wavpack", "tta", "tak", "ape", "truehd", "wmalossless")
+# Channels that belong to no speakers stay so.
+NO_GUESSED_LAYOUT = ("-guess_layout_max", "0")
 
 # Formats that hold their own data. Playlists and the like would open whatever they name.
 _DEMUXERS = (
@@ -21,6 +23,7 @@ _DEMUXERS = (
     "mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nsp,nsv,nut,nuv,ogg,oma,pvf,qcp,rm,sbc,shn,sln,smk,"
     "sox,swf,tak,truehd,tta,voc,vqf,w64,wav,wsd,wtv,wv,wve,xwma"
 )
+_ONLY_FILES = ("-protocol_whitelist", "file", "-format_whitelist", _DEMUXERS)
 _INSTALL = "run apt install ffmpeg, brew install ffmpeg or winget install ffmpeg"
 _UNFINISHED = re.compile(r"(\[.*] )?Error (writing trailer|closing file)")
 
@@ -60,28 +63,25 @@ class Track(NamedTuple):
         return any(map(is_video, self.probe["streams"]))
 
 
-class Process:
+class Process(subprocess.Popen[bytes]):
     """It is killed, if it still runs, when `cleanup` closes."""
 
     def __init__(self, command: list[str], cleanup: ExitStack, **pipes: int) -> None:
         program, *arguments = command
         if not (path := shutil.which(program)):
-            raise BayesdenError(
-                f"this format needs ffmpeg, and {program} is not on the PATH", _INSTALL
-            )
+            raise BayesdenError(f"this format needs ffmpeg, and {program} is not on PATH", _INSTALL)
         self._log = scratch_file(cleanup)
         streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL) | pipes
         # In a session of its own, Ctrl-C does not end it before we have decided to. With our
         # signals, a file that grows too large is an error that it can name.
         apart: dict[str, Any] = {"start_new_session": True, "restore_signals": False}
-        arguments = [path, "-v", "error", *arguments]
-        self.process = subprocess.Popen(arguments, 0, stderr=self._log, **apart, **streams)
-        cleanup.enter_context(self.process)
-        cleanup.callback(self.process.kill)
+        super().__init__([path, "-v", "error", *arguments], 0, stderr=self._log, **apart, **streams)
+        cleanup.enter_context(self)
+        cleanup.callback(self.kill)
 
-    def wait(self, problem: str) -> str:
+    def finish(self, problem: str) -> str:
         """Its first complaint, if any. If it has failed, that is raised, after `problem`."""
-        status = self.process.wait()
+        status = self.wait()
         self._log.seek(0)
         lines = (line.decode(errors="replace").strip() for line in self._log)
         line = next(lines, "")
@@ -96,25 +96,28 @@ class Process:
         return complaint
 
 
+def is_cover(stream: dict[str, Any]) -> bool:
+    return bool(stream["disposition"].get("attached_pic"))
+
+
 def is_video(stream: dict[str, Any]) -> bool:
-    """Cover art does not count."""
-    return stream.get("codec_type") == "video" and not stream["disposition"].get("attached_pic")
+    return stream.get("codec_type") == "video" and not is_cover(stream)
 
 
 def reading(path: str) -> list[str]:
-    return ["-protocol_whitelist", "file", "-format_whitelist", _DEMUXERS, "-i", f"file:{path}"]
+    return [*NO_GUESSED_LAYOUT, *_ONLY_FILES, "-i", f"file:{path}"]
 
 
 def output_of(command: list[str], problem: str) -> bytes:
     with ExitStack() as cleanup:
         running = Process(command, cleanup, stdout=subprocess.PIPE)
-        output = running.process.communicate()[0]
-        running.wait(problem)
+        output = running.communicate()[0]
+        running.finish(problem)
     return output
 
 
 def probe(path: str, *options: str) -> dict[str, Any]:
-    command = ["ffprobe", *options, "-of", "json", *reading(path)]
+    command = ["ffprobe", *options, "-of", "json", *_ONLY_FILES, f"file:{path}"]
     return json.loads(output_of(command, "ffmpeg cannot read it").decode(errors="replace"))
 
 

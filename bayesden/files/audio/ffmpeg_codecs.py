@@ -4,17 +4,15 @@ An encoder delays the sound, and whether a container records that depends on bot
 version. So a short sweep is encoded and decoded first, which also shows that the encoder is there.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesden.errors import BayesdenError
 from bayesden.files.audio import ffmpeg
 from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape
-from bayesden.files.audio.choices import choose_bitrate
-from bayesden.files.audio.encoder import Encoder
-from bayesden.files.audio.encoding import ENCODINGS
-from bayesden.files.audio.pcm_writer import wav_writer
+from bayesden.files.audio.audio_output import AudioOutput, choose_bitrate
+from bayesden.files.audio.pcm_writer import write_pcm
 from bayesden.files.audio.speakers import surrounds_at_back
 from bayesden.files.formats import muxing_of
 
@@ -93,21 +91,8 @@ def writing_to(path: str, format: str, may_shift: bool = False) -> list[str]:
     """No dates or random numbers. Matroska `may_shift` all streams to start from 0."""
     muxer = muxing_of(format).muxer
     options = ["-avoid_negative_ts", "disabled"] if muxer in _MATROSKA and not may_shift else []
-    return [*options, "-fflags", "+bitexact", "-flags:a", "+bitexact", "-f", muxer, f"file:{path}"]
-
-
-def in_its_place(track: ffmpeg.Track, stream: dict[str, Any], place: int) -> list[str]:
-    """Where an MP4 is trimmed within a picture, ffmpeg moves the rest up. This moves it back."""
-    packets = (each for each in track.probe["packets"] if each["stream_index"] == stream["index"])
-    if not (track.demuxer == "mov" and any("D" in each["flags"] for each in packets)):
-        return []
-    start = float(stream.get("start_time", 0))
-    options = ["-advanced_editlist", "0", "-select_streams", str(stream["index"])]
-    options += ["-read_intervals", f"%{start + 1}", "-show_entries", "packet=pts_time"]
-    packets = ffmpeg.probe(track.path, *options)["packets"]
-    delays = (float(each.get("pts_time", "-inf")) - start for each in packets)
-    delay = min((delay for delay in delays if delay >= 0), default=0)
-    return [f"-bsf:{place}", f"setts=pts=PTS+{delay:f}/TB:dts=DTS+{delay:f}/TB"] if delay else []
+    options += ["-y", "-fflags", "+bitexact", "-flags:a", "+bitexact"]
+    return [*options, "-f", muxer, f"file:{path}"]
 
 
 def _first_time(path: str, index: int) -> float:
@@ -118,22 +103,18 @@ def _first_time(path: str, index: int) -> float:
 
 
 def _calibrated(coding: Coding, format: str, folder: str) -> Coding:
-    shape, encoding = coding.shape, ENCODINGS["float32"]
+    shape = coding.shape._replace(encoding=None)
     # From 0 to 2 kHz or less, which the poorest codec keeps.
     steps = np.arange(_SWEEP_FRAMES)
     top = min(2000 / shape.rate, 0.25)
     sweep = 0.5 * np.sin(np.pi * top * steps**2 / _SWEEP_FRAMES) * np.hanning(_SWEEP_FRAMES)
     block = np.tile(np.pad(sweep, _SWEEP_FRAMES), (shape.channels, 1))
-    with open(plain := f"{folder}/sweep.wav", "wb") as file:
-        writer = wav_writer(
-            file, shape._replace(encoding=encoding), block.shape[1], Metadata(b"RIFF")
-        )
-        writer.write(Encoder(encoding, plain).encode(block))
+    output = AudioOutput("wav", shape, block.shape[1], Metadata([], []), [], [])
+    with open(plain := f"{folder}/sweep.wav", "wb") as file, write_pcm(file, output) as wav:
+        wav.write(wav.encoding.encode(block))
     coded, problem = f"{folder}/sweep", f"ffmpeg cannot write it as {format}"
-    source = ["-guess_layout_max", "0", *ffmpeg.reading(plain)]
-    ffmpeg.output_of(
-        ["ffmpeg", "-y", *source, *coding.options(0), *writing_to(coded, format)], problem
-    )
+    options = [*ffmpeg.reading(plain), *coding.options(0), *writing_to(coded, format)]
+    ffmpeg.output_of(["ffmpeg", *options], problem)
     first_channel = ["-af", "pan=mono|c0=c0", "-ar", str(shape.rate), "-f", "f32le", "pipe:1"]
     decoded = ffmpeg.output_of(["ffmpeg", *ffmpeg.reading(coded), *first_channel], problem)
     match = np.correlate(np.frombuffer(decoded, "<f4"), sweep)

@@ -12,7 +12,7 @@ from bayesden.arrays import Block
 from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio import comments, ffmpeg, id3
-from bayesden.files.audio.audio_input import AudioInput, Chunk, Metadata
+from bayesden.files.audio.audio_input import AudioInput, Metadata
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.audio.ffmpeg import Process, Track, probe, reading, scratch_folder
 from bayesden.files.audio.pcm_reader import PcmReader
@@ -51,16 +51,16 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
     stream, encoding = track.stream, _encoding_of(track)
     carrier = encoding or ENCODINGS["float32"]
     codec = f"pcm_{'f' if carrier.kind == 'float' else 's'}{8 * carrier.width}le"
-    command = ["ffmpeg", "-guess_layout_max", "0", *reading(track.path), "-map_metadata", "-1"]
+    command = ["ffmpeg", *reading(track.path), "-map_metadata", "-1"]
     command += ["-map", f"0:{stream['index']}", *["-af", _KEEP_IN_STEP] * track.has_video]
     command += ["-c:a", codec, "-f", "wav", "pipe:1"]
     warnings: list[str] = []
 
     def start() -> tuple[Process, AudioInput]:
         running = Process(command, cleanup, stdout=subprocess.PIPE)
-        pipe = Input(name, cast(io.FileIO, running.process.stdout), cleanup)
+        pipe = Input(name, cast(io.FileIO, running.stdout), cleanup)
         if not pipe.head:
-            running.wait("ffmpeg cannot decode it")
+            running.finish("ffmpeg cannot decode it")
             raise BayesdenError("holds no samples")
         return running, PcmReader(pipe, live=True).audio(carrier)
 
@@ -70,7 +70,7 @@ def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
         for block in _without_padding(decoded.stream, track):
             frames += block.shape[1]
             yield block
-        if complaint := running.wait("ffmpeg cannot decode it"):
+        if complaint := running.finish("ffmpeg cannot decode it"):
             stated = stream.get("duration") or track.probe["format"].get("duration")
             whole = f" of the {float(stated):.3f} s that it states" if stated else ""
             read = f"{frames / decoded.stream.rate:.3f} s were read{whole}"
@@ -140,11 +140,8 @@ def _metadata(track: Track) -> Metadata:
         for chapter in track.probe["chapters"]
     ]
     fields = [(name.upper(), value) for name, value in tags.items()]
-    chunks = [
-        Chunk(comments.COMMENTS, comments.pack_comments(fields + comments.chapter_fields(chapters)))
-    ]
-    if any(stream["disposition"].get("attached_pic") for stream in track.probe["streams"]):
+    fields += comments.chapter_fields(chapters)
+    if any(map(ffmpeg.is_cover, track.probe["streams"])):
         with open(track.path, "rb") as file:
-            pictures = id3.read_with_tinytag(file).pictures
-        chunks += [Chunk(comments.PICTURE, picture.pack()) for picture in pictures]
-    return Metadata(b"", chunks)
+            fields += [f for f in id3.read_with_tinytag(file) if f[0] == comments.PICTURE_NAME]
+    return Metadata([(comments.COMMENTS, comments.join_comments(comments.as_entries(fields)))], [])

@@ -1,6 +1,6 @@
 """Reading uncompressed samples from a file or a pipe, as far as they really go."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 
 import numpy as np
@@ -8,123 +8,105 @@ import numpy as np
 from bayesden.arrays import Block
 from bayesden.dsp.stream import Stream
 from bayesden.errors import UsageError
-from bayesden.files.audio import aiff, audio_input, wav
-from bayesden.files.audio.audio_input import AudioInput, Metadata, Shape, block_frames, recovered
-from bayesden.files.audio.chunks import LARGE_MAGICS, ChunkReader
+from bayesden.files.audio import audio_input
+from bayesden.files.audio.audio_input import AudioInput, Metadata, block_frames, length_warning
+from bayesden.files.audio.chunks import ChunkReader
 from bayesden.files.audio.encoding import RAW_ENCODINGS, Encoding
+from bayesden.files.audio.headers import DESCRIBING_IDS, parse_shape
 from bayesden.files.inputs import ENDLESS, Input
 from bayesden.notation import frequency
 
-# By their first bytes: the format, and how to read what describes the samples.
-_CONTAINERS = {
-    **dict.fromkeys((b"RIFF", b"RIFX"), ("wav", wav.parse_wav)),
-    **dict.fromkeys(LARGE_MAGICS, ("rf64", wav.parse_wav)),
-    b"riff": ("w64", wav.parse_wav),
-    b"FORM": ("aiff", aiff.parse_aiff),
-    b"caff": ("caf", aiff.parse_caf),
-    b".snd": ("au", aiff.parse_au),
-}
-_DESCRIBING_IDS = (b"fmt ", b"COMM", b"desc", b".snd")
 # How far from its end a file of unknown length is searched for closing chunks. A pipe has to
 # hold that much back, so it gets less, and a live one none.
 _CLOSING_BYTES_FILE = 1 << 20
 _CLOSING_BYTES_PIPE = 1 << 12
 
 
-class PcmReader:
+class PcmReader(ChunkReader):
     """The samples lie from `start` to `end`. If they are compressed, `shape` has no encoding."""
 
     def __init__(self, source: Input, live: bool = False) -> None:
-        self._source, self._live = source, live
-        self.chunks = chunks = ChunkReader(source)
-        self.metadata, self.warnings, self.start = chunks.metadata, chunks.warnings, chunks.start
-        self.format, parse = _CONTAINERS[self.metadata.magic]
-        is_described = any(map(self.metadata.find, _DESCRIBING_IDS))
-        encoding = parse(self.metadata).encoding if is_described else None
-        if not live and (encoding is None or encoding != encoding.unpadded):
+        super().__init__(source)
+        self._held = 0 if live else _CLOSING_BYTES_PIPE
+        if not (live or self._can_stream()):
             source.spool()
-        self.end = self._declared_end = self.start + chunks.declared_size
-        if source.size is not None and not chunks.ends_as_declared():
+        self.end = self.start + self.declared_size
+        if source.size is not None and not self.ends_as_declared():
             search_from = max(self.start, source.size - _CLOSING_BYTES_FILE)
-            self.end = max(self.start, chunks.end_of_samples(search_from, source.size))
-        self.shape = parse(self.metadata)
+            self.end = max(self.start, self.end_of_samples(search_from, source.size))
+        self.shape = parse_shape(self.metadata)
 
     def audio(self, encoding: Encoding) -> AudioInput:
-        if encoding != encoding.unpadded and (
-            not self._source.size or self._uses_padding(encoding)
-        ):
-            encoding = encoding.unpadded
-        if self._source.size is not None:
-            self.check_length(encoding.width * self.shape.channels)
-        size = None if self._source.size is None else self.end - self.start
-        stream = _stream(encoding, self.shape, size, lambda: self._blocks(encoding))
-        magic = self.metadata.magic
-        name = magic.decode() if magic in (b"RIFX", b"BW64") else self.format.upper()
-        rest = (encoding, self.warnings, self.metadata, self.shape.speakers)
-        return AudioInput(stream, self.format, f"{name}, {encoding}", *rest)
+        (_, rate, channels, speakers), is_file = self.shape, self.source.size is not None
+        full = encoding._replace(bits=8 * encoding.width)
+        if encoding != full:
+            # Some files hold more bits than they declare. Rounding those away would lose them.
+            steps = (block / encoding.step for block in self._blocks(full))
+            if not (is_file and all(np.array_equal(each, np.rint(each)) for each in steps)):
+                encoding = full
+        frames = self.check_length(encoding.width * channels) if is_file else None
+        blocks = partial(self._blocks, encoding)
+        stream = Stream(rate, channels, frames, encoding.dtype, blocks, is_file)
+        format, magic = self.framing.format, self.metadata.magic
+        kind = f"{magic.decode() if magic in (b'RIFX', b'BW64') else format.upper()}, {encoding}"
+        return AudioInput(stream, format, kind, encoding, self.warnings, self.metadata, speakers)
 
-    def check_length(self, frame_bytes: float) -> None:
-        declared, found = (
-            int((end - self.start) / frame_bytes) for end in (self._declared_end, self.end)
-        )
-        if found != declared and not self.chunks.size_is_placeholder:
-            self.warnings.append(recovered(declared, found, self.shape.rate))
+    def check_length(self, frame_bytes: float) -> int:
+        """The number of frames, with a warning if another is declared."""
+        declared = int(self.declared_size / frame_bytes)
+        found = int((self.end - self.start) / frame_bytes)
+        if found != declared and not self.size_is_placeholder:
+            self.warnings.append(length_warning(declared, found, self.shape.rate))
+        return found
 
-    def _uses_padding(self, encoding: Encoding) -> bool:
-        """Some files hold more bits than they declare. Rounding those away would lose them."""
-        scale = 2.0 ** (encoding.bits - 1)
-        steps = (block * scale for block in self._blocks(encoding.unpadded))
-        return not all(np.array_equal(each, np.rint(each)) for each in steps)
+    def _can_stream(self) -> bool:
+        """Not if the samples are compressed, have spare bits, or are described only after them."""
+        if self.source.size or not any(map(self.metadata.find, DESCRIBING_IDS)):
+            return False
+        encoding = parse_shape(self.metadata).encoding
+        return encoding is not None and encoding.bits == 8 * encoding.width
 
     def _blocks(self, encoding: Encoding) -> Iterator[Block]:
         """In a pipe, the declared size is only a place to look for the end."""
-        source, chunks, offset = self._source, self.chunks, self.start
+        source, offset = self.source, self.start
         read = partial(_frames, source, encoding, self.shape.channels)
         if source.size is None:
-            held = 0 if self._live else _CLOSING_BYTES_PIPE
-            if not chunks.size_is_placeholder:
-                offset = yield from read(offset, self.end, held)
-            if chunks.size_is_placeholder or not chunks.ends_as_declared():
-                offset = yield from read(offset, ENDLESS, held)
-                self.end = chunks.end_of_samples(offset, offset + source.available(offset))
+            if not self.size_is_placeholder:
+                offset = yield from read(offset, self.end, self._held)
+            if self.size_is_placeholder or not self.ends_as_declared():
+                offset = yield from read(offset, ENDLESS, self._held)
+                self.end = self.end_of_samples(offset, offset + source.available(offset))
                 self.check_length(encoding.width * self.shape.channels)
         yield from read(offset, self.end)
 
 
 def read_raw(source: Input, spec: str) -> AudioInput:
-    encoding, shape = _parse_raw(spec)
+    encoding, rate, channels = _parse_raw(spec)
     warnings: list[str] = []
 
     def blocks() -> Iterator[Block]:
-        offset = yield from _frames(source, encoding, shape.channels, 0, ENDLESS)
+        offset = yield from _frames(source, encoding, channels, 0, ENDLESS)
         if rest := source.available(offset):
             warnings.append(f"its last {rest} byte(s) are no whole frame of {spec}: left out")
 
-    stream = _stream(encoding, shape, source.size, blocks)
-    return AudioInput(stream, "raw", f"raw, {encoding}", encoding, warnings, Metadata())
+    frames = source.size and source.size // (encoding.width * channels)
+    stream = Stream(rate, channels, frames, encoding.dtype, blocks, frames is not None)
+    return AudioInput(stream, "raw", f"raw, {encoding}", encoding, warnings, Metadata([], []))
 
 
-def _parse_raw(spec: str) -> tuple[Encoding, Shape]:
-    parts = spec.split(":")
-    if len(parts) != 3:
+def _parse_raw(spec: str) -> tuple[Encoding, int, int]:
+    if len(parts := spec.split(":")) != 3:
         raise UsageError(f"--raw is {spec!r}", "give FORMAT:RATE:CHANNELS, like s16le:16000:1")
     name, rate, channels = parts[0].replace("_", ""), frequency(parts[1], "--raw"), parts[2]
     if name not in RAW_ENCODINGS:
         raise UsageError(f"--raw has no format {name!r}", f"choose from {', '.join(RAW_ENCODINGS)}")
-    most = audio_input.MAX_CHANNELS
-    if not (channels.isdecimal() and 1 <= int(channels) <= most):
-        raise UsageError(f"--raw has {channels!r} channels", f"give 1 to {most:,}")
+    if not (channels.isdecimal() and 1 <= int(channels) <= audio_input.MAX_CHANNELS):
+        raise UsageError(
+            f"--raw has {channels!r} channels", f"give 1 to {audio_input.MAX_CHANNELS:,}"
+        )
     if rate % 1 or rate > audio_input.MAX_RATE:
         raise UsageError(f"--raw has a rate of {rate:g} Hz", "give a whole number up to 1 GHz")
-    return RAW_ENCODINGS[name], Shape(RAW_ENCODINGS[name], int(rate), int(channels))
-
-
-def _stream(
-    encoding: Encoding, shape: Shape, size: int | None, blocks: Callable[[], Iterator[Block]]
-) -> Stream:
-    """`size` counts the samples' bytes in a file. A pipe has none."""
-    frames = size and size // (encoding.width * shape.channels)
-    return Stream(shape.rate, shape.channels, frames, encoding.dtype, blocks, size is not None)
+    return RAW_ENCODINGS[name], int(rate), int(channels)
 
 
 def _frames(

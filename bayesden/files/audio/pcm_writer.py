@@ -1,146 +1,104 @@
 """Writing uncompressed samples to a file or a pipe, with chunks of metadata around them."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import aiff
-from bayesden.files.audio.audio_input import Chunk, Metadata, Shape
-from bayesden.files.audio.choices import Output
-from bayesden.files.audio.chunks import (
-    FRAMINGS,
-    LARGE_MAGICS,
-    UNKNOWN_LARGE_SIZE,
-    UNKNOWN_SIZE,
-    W64_MAGIC,
-)
-from bayesden.files.audio.encoding import ENCODINGS
+from bayesden.files.audio.audio_output import AudioOutput, Destination
+from bayesden.files.audio.chunks import FRAMINGS, UNKNOWN_LARGE_SIZE, UNKNOWN_SIZE
+from bayesden.files.audio.encoding import ENCODINGS, Encoding
+from bayesden.files.audio.headers import describing_chunks, pack_au
 from bayesden.files.audio.tags import still_true
-from bayesden.files.audio.wav import pack_wav
 
 _DS64 = struct.Struct("<QQQI")
 _LARGEST_RIFF = UNKNOWN_SIZE - 1
-_LAYOUT_IDS = (b"CHAN", b"chan")
+_W64_MAGIC = b"riff" + bytes.fromhex("2e91cf11a5d628db04c10000")
 
 
-def wav_writer(file: BinaryIO, shape: Shape, frames: int | None, tags: Metadata) -> "PcmWriter":
-    """For a WAV that only ffmpeg reads."""
-    return PcmWriter(file, Output("wav", shape, frames, tags, None, None, [], []))
+@contextmanager
+def write_pcm(file: BinaryIO, output: AudioOutput) -> Iterator[Destination]:
+    format, like, order = output.format, output.like, FRAMINGS[output.metadata.magic].order
+    encoding = output.shape.encoding or ENCODINGS["float32"]
+    if not (like and like.format == format == "raw" and encoding is like.encoding):
+        encoding = encoding.stored_in(format, order)
+    expected = output.frames and output.frames * encoding.width * output.shape.channels
+    start, size = file.tell() if file.seekable() else None, 0
+    # In a file, there is room for a ds64 chunk in case it passes 4 GiB.
+    has_room = expected is None and start is not None and order == "<"
+    file.write(_header(output, encoding, expected, has_room))
+
+    def write(data: memoryview) -> None:
+        nonlocal size
+        size += len(data)
+        file.write(data)
+        if start is None:
+            file.flush()
+
+    yield Destination(encoding, write)
+
+    is_oversized = format in ("wav", "rf64") and size > _LARGEST_RIFF
+    has_length = (start is not None or expected is not None) and not (is_oversized and order == ">")
+    if has_length:
+        file.write(_trailer(output, size))
+    elif after := still_true(output.metadata.after):  # A reader would play them as samples.
+        lost = ", ".join(sorted({id.decode().strip() for id, _ in after}))
+        output.warnings.append(f"the chunks {lost} cannot end a WAV of unknown length; name a file")
+    if is_oversized and format == "wav" and not has_length:
+        output.warnings.append("sox and others stop reading this WAV at 4 GiB; add --format rf64")
+    if start is not None and size != expected:
+        end = file.tell()
+        file.seek(start)
+        file.write(_header(output, encoding, size, has_room))
+        file.seek(end)
 
 
-class PcmWriter:
-    is_lossy = False
+def _header(output: AudioOutput, encoding: Encoding, size: int | None, has_room: bool) -> bytes:
+    """All that precedes `size` bytes of samples."""
+    format, shape, _, metadata, *_ = output
+    magic, framing = metadata.magic, FRAMINGS[metadata.magic]
+    if format == "raw":
+        return b""
+    if format == "au":
+        return pack_au(encoding, shape, min(size or UNKNOWN_SIZE, UNKNOWN_SIZE))
+    is_unknown = size is None and format == "wav"
+    size = UNKNOWN_LARGE_SIZE if size is None and format == "rf64" else size or 0
+    frames = UNKNOWN_SIZE if is_unknown else size // (encoding.width * shape.channels)
 
-    def __init__(self, file: BinaryIO, output: Output) -> None:
-        format, shape, frames, metadata, like, *_ = output
-        self._file, self._format, self._shape, self._metadata = file, format, shape, metadata
-        self._framing, self._warnings = FRAMINGS[metadata.magic], output.warnings
-        encoding = shape.encoding or ENCODINGS["float32"]
-        if not (like and like.format == format == "raw" and encoding is like.encoding):
-            encoding = encoding.stored_in(format, self._framing.order)
-        self.encoding = encoding
-        self._is_wav = format in ("wav", "rf64")
-        self._frame_bytes = encoding.width * shape.channels
-        self._expected = None if frames is None else frames * self._frame_bytes
-        self._written = 0
-        self._start = file.tell() if file.seekable() else None
-        # Room for a ds64 chunk, in case the file passes 4 GiB.
-        self._reserve = frames is None and self._start is not None and encoding.order == "<"
-        file.write(self._header(self._expected))
+    # The chunks that describe the samples take the old ones' places, or else come first.
+    fresh = describing_chunks(encoding, shape, min(frames, UNKNOWN_SIZE), metadata)
+    kept = []
+    for id, body in metadata.before:
+        kept += [(id, fresh.pop(id))] if id in fresh else still_true([(id, body)])
+    chunks = framing.pack([*fresh.items(), *kept])
+    # All that follows the name of the form.
+    rest = len(chunks) + framing.header_bytes + framing.lead + size + len(_trailer(output, size))
 
-    def write(self, data: memoryview) -> None:
-        self._file.write(data)
-        self._written += len(data)
-        if self._start is None:
-            self._file.flush()
-
-    def finish(self) -> None:
-        size = self._written
-        oversized = self._is_wav and size > _LARGEST_RIFF
-        has_length = self._start is not None or self._expected is not None
-        has_length &= not (oversized and self._framing.order == ">")
-        if has_length and self._format not in ("au", "raw"):
-            self._file.write(self._trailer(size))
-        if self._start is not None:
-            end = self._file.tell()
-            self._file.seek(self._start)
-            self._file.write(self._header(size))
-            self._file.seek(end)
-
-        warnings = self._warnings
-        after = still_true(self._metadata.after)
-        if after and not has_length:  # A reader would play them as samples.
-            lost = ", ".join(sorted({chunk.id.decode().strip() for chunk in after}))
-            warnings.append(f"the chunks {lost} cannot end a WAV of unknown length; name a file")
-        if oversized and not (has_length or self._format == "rf64"):
-            warnings.append("sox and others stop reading this WAV at 4 GiB; add --format rf64")
-
-    def _header(self, size: int | None) -> bytes:
-        """All that precedes `size` bytes of samples."""
-        format, framing = self._format, self._framing
-        if format == "raw":
-            return b""
-        if format == "au":
-            return aiff.pack_au(self.encoding, self._shape, min(size or UNKNOWN_SIZE, UNKNOWN_SIZE))
-        if size is None and format != "wav":
-            size = UNKNOWN_LARGE_SIZE if format == "rf64" else 0
-        chunks = framing.pack(self._before(size))
-        if size is None:
-            return self._wav_header(chunks, None)
-        # All but the outermost header and the form's name.
-        rest = len(chunks) + framing.header_bytes + framing.lead + size + len(self._trailer(size))
-        if self._is_wav:
-            return self._wav_header(chunks, (4 + rest, size))
-        if format == "caf":
-            opening = b"caff\0\1\0\0"
-        elif format == "w64":
-            opening = W64_MAGIC + struct.pack("<Q", 40 + rest) + b"wave" + framing.id_tail
-        elif 4 + rest > _LARGEST_RIFF:
+    if format == "caf":
+        opening = b"caff\0\1\0\0"
+    elif format == "w64":
+        opening = _W64_MAGIC + struct.pack("<Q", 40 + rest) + b"wave" + framing.id_tail
+    elif format == "aiff":
+        if 4 + rest > _LARGEST_RIFF:
             raise BayesdenError("AIFF cannot pass 4 GiB", "write a .wav or .flac")
-        else:
-            form = b"AIFF" if self.encoding.kind == "pcm" else b"AIFC"
-            opening = framing.header(b"FORM", 4 + rest) + form
-        samples = framing.header(framing.samples_id, framing.lead + size)
-        return opening + chunks + samples + bytes(framing.lead)
+        opening = framing.header(magic, 4 + rest) + (b"AIFF" if encoding.kind == "pcm" else b"AIFC")
+    else:
+        room = framing.pack([(b"JUNK", bytes(_DS64.size))])
+        first, was_large = room * has_room, framing.format == "rf64"
+        whole, magic = 4 + len(first) + rest, b"RIFF" if was_large else magic
+        if is_unknown or whole > _LARGEST_RIFF or was_large or format == "rf64":
+            if framing.order == "<" and not is_unknown:
+                magic = metadata.magic if was_large else b"RF64"
+                first = framing.pack([(b"ds64", _DS64.pack(4 + len(room) + rest, size, frames, 0))])
+            whole = size = UNKNOWN_SIZE
+        opening = framing.header(magic, whole) + b"WAVE" + first
+    samples = framing.header(framing.samples_id, framing.lead + size) + bytes(framing.lead)
+    return opening + chunks + samples
 
-    def _wav_header(self, chunks: bytes, sizes: tuple[int, int] | None) -> bytes:
-        """`sizes` are those of the whole and of the samples."""
-        framing, own = self._framing, self._metadata.magic
-        magic = b"RIFX" if framing.order == ">" else b"RIFF"
-        spare = framing.pack([Chunk(b"JUNK", bytes(_DS64.size))])
-        lead = spare if self._reserve else b""
-        whole = samples = UNKNOWN_SIZE
-        is_large = own in LARGE_MAGICS or self._format == "rf64"
-        if sizes and sizes[0] + len(lead) <= _LARGEST_RIFF and not is_large:
-            whole, samples = sizes[0] + len(lead), sizes[1]
-        elif sizes and framing.order == "<":
-            magic = own if own in LARGE_MAGICS else b"RF64"
-            large = _DS64.pack(sizes[0] + len(spare), sizes[1], sizes[1] // self._frame_bytes, 0)
-            lead = framing.pack([Chunk(b"ds64", large)])
-        opening = framing.header(magic, whole) + b"WAVE"
-        return opening + lead + chunks + framing.header(b"data", samples)
 
-    def _before(self, size: int | None) -> list[Chunk]:
-        """Those that describe the samples take the old ones' places, or else come first."""
-        encoding, shape, metadata = self.encoding, self._shape, self._metadata
-        frames = UNKNOWN_SIZE if size is None else min(size // self._frame_bytes, UNKNOWN_SIZE)
-        if self._format == "aiff":
-            fresh = dict(aiff.pack_aiff(encoding, shape, frames))
-        elif self._format == "caf":
-            fresh = dict(aiff.pack_caf(encoding, shape))
-        else:
-            fresh = {b"fmt ": pack_wav(encoding, shape, metadata)}
-            if self._is_wav and (metadata.find(b"fact") or encoding.kind != "pcm"):
-                fresh[b"fact"] = struct.pack(f"{encoding.order}I", frames)
-        kept = []
-        for chunk in metadata.before:
-            body = fresh.pop(chunk.id, None)
-            # Apple's layouts can say more than a mask, so the input's own is the better one.
-            is_kept = body is None or chunk.id in _LAYOUT_IDS
-            kept += still_true([chunk]) if is_kept else [Chunk(chunk.id, body or b"")]
-        return [*(Chunk(*item) for item in fresh.items()), *kept]
-
-    def _trailer(self, size: int) -> bytes:
-        if self._format == "w64":  # libsndfile would play the padding.
-            return b""
-        return self._framing.padding(size) + self._framing.pack(still_true(self._metadata.after))
+def _trailer(output: AudioOutput, size: int) -> bytes:
+    if output.format in ("au", "raw", "w64"):  # In Wave64, libsndfile would play the padding.
+        return b""
+    framing = FRAMINGS[output.metadata.magic]
+    return bytes(-size % framing.align) + framing.pack(still_true(output.metadata.after))

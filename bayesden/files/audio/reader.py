@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesden.arrays import Block
 from bayesden.errors import BayesdenError, UsageError, naming
-from bayesden.files.audio.audio_input import AudioInput, Unusual
+from bayesden.files.audio.audio_input import AudioInput, NeedsFfmpeg
 from bayesden.files.audio.chunks import CHUNKED_SIGNATURE
 from bayesden.files.audio.pcm_reader import PcmReader, read_raw
 from bayesden.files.inputs import Input
@@ -23,8 +23,8 @@ def open_audio(
         with naming(source.name):
             is_raw = raw and not source.has_audio_signature
             audio = read_raw(source, raw) if raw and is_raw else _read(source, track, live, cleanup)
-        if audio.stream.frames == 0:
-            raise _no_samples(source.name)
+            if audio.stream.frames == 0:
+                raise BayesdenError("holds no samples")
         checked = replace(audio.stream, blocks=lambda: _checked_blocks(audio, source.name))
         yield audio._replace(stream=checked)
 
@@ -35,12 +35,12 @@ def _read(source: Input, track: str | None, live: bool, cleanup: ExitStack) -> A
         return container.audio(container.shape.encoding)
     if live and source.size is None:
         raise UsageError("--live cannot wait for a compressed pipe", "send WAV, or give --raw")
-    # Imported here, so that plain WAV never waits for libsndfile to load.
-    from bayesden.files.audio.library_reader import read_compressed
+    # Imported here, so that plain WAV waits for neither.
+    from bayesden.files.audio.compressed import read_compressed
 
     try:
         return read_compressed(source, container, cleanup)
-    except Unusual:
+    except NeedsFfmpeg:
         from bayesden.files.audio.ffmpeg_reader import read_with_ffmpeg
 
         return read_with_ffmpeg(source, track, cleanup)
@@ -60,11 +60,7 @@ def _checked_blocks(audio: AudioInput, name: str) -> Iterator[Block]:
             position += block.shape[1]
             yield block
     if not position:
-        raise _no_samples(name)
+        raise BayesdenError("holds no samples", file=name)
     if stream.frames not in (None, position):
         problem = f"gave {position} of its {stream.frames} frames"
         raise BayesdenError(problem, "it is damaged, or changed while it was read", name)
-
-
-def _no_samples(name: str) -> BayesdenError:
-    return BayesdenError("holds no samples", file=name)
