@@ -133,11 +133,9 @@ def fit(quiet: bool, **options: Any) -> None:
     are left out and counted.
     """
     settings = Settings(**{name: options.pop(name) for name in Settings.__dataclass_fields__})
-    table_format = {name: options.pop(name) for name in ("delimiter", "decimal", "encoding")}
-    options["missing"] = [number(code, "--missing") for code in options["missing"]]
-    from bayesden.jobs.fit import FitJob, run_fit
+    from bayesden.jobs.fit import run_fit
 
-    outcome = run_fit(FitJob(settings=settings, table_format=table_format, **options))
+    outcome = run_fit(settings=settings, **options)
     if outcome.report_is_data or not quiet:
         click.echo(outcome.report, nl=False, err=not outcome.report_is_data)
     warn(outcome.warnings)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -98,11 +99,7 @@ def _late(stream: Stream, frames: int) -> Stream:
 def _score(clean: Stream, other: Stream, about_mean: bool) -> tuple[Scorer, list[int]]:
     scorer, lengths = Scorer(clean.channels, about_mean), [0, 0]
     pieces = [segments(stream.blocks(), _STEP_FRAMES) for stream in (clean, other)]
-    nothing = np.empty((clean.channels, 0))
-    while True:
-        pair = [next(each, nothing) for each in pieces]
-        sizes = [piece.shape[1] for piece in pair]
-        if not any(sizes):
-            return scorer, lengths
-        lengths = [length + size for length, size in zip(lengths, sizes, strict=True)]
-        scorer.add(pair[0][:, : min(sizes)], pair[1][:, : min(sizes)])
+    for first, second in zip_longest(*pieces, fillvalue=np.empty((clean.channels, 0))):
+        lengths = [lengths[0] + first.shape[1], lengths[1] + second.shape[1]]
+        scorer.add(first[:, : second.shape[1]], second[:, : first.shape[1]])
+    return scorer, lengths

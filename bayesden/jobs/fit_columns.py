@@ -3,27 +3,35 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError
+from bayesden.files.inputs import read_text_input
 from bayesden.files.table.clocks.clock import Clock, find_clock
 from bayesden.files.table.kinds import Kind, kind_of
 from bayesden.files.table.missing import readings
 from bayesden.files.table.plain import Column
-from bayesden.files.table.table import Table
-from bayesden.notation import plain
+from bayesden.files.table.reader import read_table
+from bayesden.notation import number, plain
 from bayesden.regression.regressors import ROW_NUMBER, Regressor, time_of
 from bayesden.regression.settings import Settings
 
 
 class Columns:
-    def __init__(self, table: Table, missing: Sequence[float]) -> None:
-        self.table, self._missing = table, missing
-        self.warnings = table.warnings
+    def __init__(self, path: str, missing: Sequence[str] = (), **spelling: Any) -> None:
+        self._missing = [number(code, "--missing") for code in missing]
+        data, name = read_text_input(path, "is not a text table", "save it as CSV")
+        self.table = table = read_table(data, name, **spelling)
         self._clock = cache(lambda at: cast(Clock, find_clock(table, at)))
+
+    def warnings(self, *more: str) -> list[str]:
+        return [f"{self.table.name}: {each}" for each in (*self.table.warnings, *more)]
+
+    def matrix(self) -> Floats:
+        return np.column_stack([self.table.numbers(at) for at in range(len(self.table.names))])
 
     def readings(self, at: int) -> Floats:
         return readings(self.table, at, self._missing)
@@ -80,7 +88,7 @@ class Columns:
                 continue
             at = 0 if is_bare else table.find(regressor.name)
             if regressor.levels:
-                numbers = {level: number for number, level in enumerate(regressor.levels)}
+                numbers = {level: count for count, level in enumerate(regressor.levels)}
                 shown[regressor.name] = texts = table.texts(at)
                 values[:] = [numbers.get(text.strip(), np.nan) for text in texts]
             elif regressor.origin is not None or table.kind(at) is Kind.STAMP:

@@ -1,16 +1,15 @@
 """Each method as a choice of the solver's two variances, in the noise that the evidence chooses."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError
-from bayesden.gaussian.correlation import Groups, Rows, White
+from bayesden.gaussian.correlation import Groups, Rows, White, gram
 from bayesden.gaussian.covariance import covariance_root
 from bayesden.gaussian.em import Learned, learn_prior_variance, learn_variances
-from bayesden.gaussian.posterior import COLLINEAR, Posterior, Solver
+from bayesden.gaussian.posterior import Posterior, Solver
 from bayesden.gaussian.serial import FEWEST_ROWS, Serial, WhiteFit, weigh_wander
 from bayesden.regression.model import Model
 from bayesden.regression.result import Fit
@@ -24,24 +23,22 @@ FEWEST_DEGREES = 0.5
 def estimate(model: Model) -> Fit:
     noise = model.correlation
     solver, fit = _solve(model, noise)
-    is_exact = fit.variance <= (COLLINEAR * np.abs(model.y).max(initial=0)) ** 2
     is_short = min(fit.rows, fit.degrees_of_freedom) < FEWEST_ROWS
-    if not model.weighs_correlation or is_exact or is_short:
+    if not model.weighs_correlation or is_short or fit.is_exact:
         return fit
-
     serial = _weigh_autoregression(solver, fit)
     if serial.log_bayes_factor > 0:
         noise = serial.noise
         _, fit = _solve(model, noise)
-        degrees = 1 / (1 / fit.degrees_of_freedom + 1 / serial.degrees_of_freedom)
-        fit = replace(fit, degrees_of_freedom=degrees, noise_ar=serial.rho)
+        fit.noise_ar = serial.rho
+        fit.degrees_of_freedom = 1 / (1 / fit.degrees_of_freedom + 1 / serial.degrees_of_freedom)
     if math.isfinite(serial.log_bayes_factor):
-        fit = replace(fit, log_bayes_factor=serial.log_bayes_factor)
+        fit.log_bayes_factor = serial.log_bayes_factor
     if model.variance is None:
         wander = weigh_wander(*_standardised(fit, fit.posterior), model.times, noise)
         if wander:
-            wider = fit.posterior.mixed(np.hstack((np.eye(len(wander.errors)), wander.errors)))
-            fit = replace(fit, posterior=wider, noise_wander=wander.variance * fit.variance)
+            fit.posterior = fit.posterior.mixed(np.c_[np.eye(len(wander.errors)), wander.errors])
+            fit.noise_wander = wander.variance * fit.variance
     return fit
 
 
@@ -70,109 +67,92 @@ def _standardised(fit: Fit, posterior: Posterior) -> tuple[Rows, int]:
 
 
 def _solve(model: Model, correlation: White) -> tuple[Solver, Fit]:
-    settings, rows, warnings = model.settings, len(model.y), list[str]()
-    if left_out := len(model.all_x) - rows:
-        warnings.append(f"left out {left_out:,} of {len(model.all_x):,} rows for missing values")
-    solver = Solver(model.basis, model.x, model.y, correlation, model.prior)
-    learned = evidence = degrees = None
-    if settings.method == "em":
-        learned = _learn_both(solver, model, warnings)
-        prior: float | None = learned.prior_variance
-        noise = model.variance or learned.noise_variance
-        posterior = solver.posterior(learned.prior_variance, noise, learned=True)
-        evidence = solver.log_evidence(learned.prior_variance, noise)
-    elif settings.method in ("ls", "ridge"):
-        # A penalty λ is a prior of variance σ²/λ. The estimate then does not depend on σ², which
-        # is estimated as the penalised residual over the rows that flat coefficients leave.
-        ratio = 1 / settings.lambda_ if settings.lambda_ else 0.0
-        degrees = float(solver.spectrum.counts.sum())
-        noise = model.variance or solver.misfit(ratio, 1.0) / max(degrees, 1)
-        prior = noise * ratio if ratio else None
-        posterior = _unweighted(solver, model, correlation, ratio, noise)
-    else:  # Maximum likelihood, MAP and the posterior differ only in the prior.
-        noise = model.variance or _learn_noise(solver, warnings)
-        stated = np.unique([] if settings.prior_var is None else settings.prior_var)
-        prior = float(stated[0]) if stated.size == 1 else None
-        posterior = solver.posterior(1.0, noise)
-        evidence = None if model.prior.flat.any() else solver.log_evidence(1.0, noise)
-
-    degrees = (
-        math.inf if model.variance else rows - posterior.determined if degrees is None else degrees
-    )
-    if degrees < FEWEST_DEGREES:
-        warnings.append(
-            f"the fit uses up all {rows} rows, so the noise is unknown and there are no "
+    solver, fit = Solver(model.basis, model.x, model.y, correlation, model.prior), Fit(model)
+    is_unweighted = model.settings.method in ("ls", "ridge")
+    if is_unweighted:
+        _unweighted(fit, solver, correlation)
+    elif model.settings.method == "em":
+        _learn_both(fit, solver)
+    else:
+        _given_prior(fit, solver)
+    spent = model.prior.flat.sum() if is_unweighted else fit.effective_parameters
+    fit.degrees_of_freedom = math.inf if model.variance else float(fit.rows - spent)
+    if fit.degrees_of_freedom < FEWEST_DEGREES:
+        fit.warnings.append(
+            f"the fit uses up all {fit.rows} rows, so the noise is unknown and there are no "
             "intervals; add rows or give --noise-var"
         )
-        noise, posterior = math.nan, posterior.mixed(np.full((posterior.root.shape[1], 1), np.nan))
-    return solver, Fit(
-        model,
-        posterior,
-        model.basis.names,
-        posterior.mean,
-        noise,
-        degrees,
-        prior,
-        evidence,
-        learned.iterations if learned else None,
-        learned.converged if learned else None,
-        warnings,
-        settings.rho or None,
-    )
+        fit.variance = math.nan
+        fit.posterior = fit.posterior.mixed(np.full((fit.posterior.root.shape[1], 1), math.nan))
+    return solver, fit
 
 
-def _learn_noise(solver: Solver, warnings: list[str]) -> float:
-    """A band's problem with the roles swapped: what the prior adds is known, the rest shared."""
+def _given_prior(fit: Fit, solver: Solver) -> None:
+    """Maximum likelihood, MAP and the posterior, which differ only in the prior."""
     energies, counts, signal, _ = solver.spectrum
-    noise = _settled(learn_prior_variance(energies, counts, signal), warnings).prior_variance
-    if counts[-1] >= CONFLICT_ROWS and noise > CONFLICT_RATIO * energies[-1]:
-        warnings.append(
-            f"the prior disagrees with the data: the noise variance is {noise:.3g} with it and "
-            f"{energies[-1]:.3g} without; check --prior-mean, which covers the intercept too"
-        )
-    return noise
+    noise, stated = fit.model.variance, fit.model.settings.prior_var
+    if noise is None:
+        # A band's problem with the roles swapped: what the prior adds is known, the rest shared.
+        noise = _settled(fit, learn_prior_variance(energies, counts, signal)).prior_variance
+        if counts[-1] >= CONFLICT_ROWS and noise > CONFLICT_RATIO * energies[-1]:
+            fit.warnings.append(
+                f"the prior disagrees with the data: the noise variance is {noise:.3g} with it and "
+                f"{energies[-1]:.3g} without; check --prior-mean, which covers the intercept too"
+            )
+    fit.posterior, fit.variance = solver.posterior(1.0, noise), noise
+    if stated is not None and np.unique(stated).size == 1:
+        fit.prior_variance = float(np.max(stated))
+    if not fit.model.prior.flat.any():
+        fit.log_evidence = solver.log_evidence(1.0, noise)
 
 
-def _learn_both(solver: Solver, model: Model, warnings: list[str]) -> Learned:
-    data, noise = solver.spectrum, model.variance
+def _learn_both(fit: Fit, solver: Solver) -> None:
+    data, noise = solver.spectrum, fit.model.variance
     signal = data.signal[data.counts > 0]
     if not noise and (not signal.size or (signal[0] and np.allclose(signal / signal[0], 1))):
         raise BayesdenError(
             "EM cannot tell signal from noise: these rows fit every split of the two equally well",
             "add rows or give --noise-var",
         )
-    data = data._replace(noise=(noise or 1) * data.noise)
-    learned = _settled(learn_variances(data, learn_noise=not noise), warnings)
-    if not learned.prior_variance and not model.prior.flat.all():
-        warnings.append(
+    learned = learn_variances(data._replace(noise=(noise or 1) * data.noise), learn_noise=not noise)
+    prior, learned_noise, fit.iterations, fit.converged = _settled(fit, learned)
+    if not prior and not fit.model.prior.flat.all():
+        fit.warnings.append(
             "EM found no signal above the noise: the prior variance went to 0, and the shrunk "
             "coefficients with it; their intervals show how large they could be"
         )
-    return learned
+    fit.prior_variance, fit.variance = prior, noise or learned_noise
+    fit.posterior = solver.posterior(prior, fit.variance, learned=True)
+    fit.log_evidence = solver.log_evidence(prior, fit.variance)
 
 
-def _settled(learned: Learned, warnings: list[str]) -> Learned:
+def _settled(fit: Fit, learned: Learned) -> Learned:
     if not learned.converged:
-        warnings.append(
+        fit.warnings.append(
             f"EM did not converge in {learned.iterations} iterations, and these are its last "
             "variances; give --noise-var, or add rows"
         )
     return learned
 
 
-def _unweighted(
-    solver: Solver, model: Model, correlation: White, ratio: float, noise: float
-) -> Posterior:
-    """Least squares and ridge weigh all rows alike. Only their errors follow the noise."""
-    is_white = type(correlation) is White
-    if not is_white:
-        solver = Solver(model.basis, model.x, model.y, White(len(model.y)), model.prior)
-    posterior = solver.posterior(ratio, 1.0)
-    errors: Floats = np.eye(posterior.root.shape[1])
-    if not is_white:
+def _unweighted(fit: Fit, solver: Solver, correlation: White) -> None:
+    """Least squares and ridge, which weigh all rows alike whatever the noise.
+
+    A penalty λ is a prior of variance σ²/λ. The estimate then does not depend on σ², and σ² has
+    the conjugate estimate: the penalised residual over the rows that flat coefficients leave.
+    """
+    model = fit.model
+    ratio = 1 / model.settings.lambda_ if model.settings.lambda_ else 0.0
+    fit.variance = model.variance or solver.misfit(ratio, 1) / max(solver.spectrum.counts.sum(), 1)
+    fit.prior_variance = fit.variance * ratio if ratio else None
+    if type(correlation) is White:
+        posterior = solver.posterior(ratio, 1.0)
+        errors: Floats = np.eye(posterior.root.shape[1])
+    else:
+        plain = Solver(model.basis, model.x, model.y, White(fit.rows), model.prior)
+        posterior = plain.posterior(ratio, 1.0)
         # The sandwich: in the error's covariance, the noise's true share replaces its white one.
         response = model.basis.columns(model.x) @ posterior.working_root
-        coloured = correlation.coloured(response)
-        filling = errors - response.T @ response + coloured.T @ coloured
-        errors = covariance_root(filling, "the covariance of the errors")
-    return posterior.mixed(math.sqrt(noise) * errors)
+        change = gram([correlation.coloured(response)]) - gram([response])
+        errors = covariance_root(np.eye(len(change)) + change, "the covariance of the errors")
+    fit.posterior = posterior.mixed(math.sqrt(fit.variance) * errors)

@@ -103,17 +103,15 @@ def _prior(basis: Basis, settings: Settings) -> Prior:
         return Prior(np.zeros(size), np.eye(size)[:, ~flat], flat)
     shown = ", ".join(basis.names[:_LISTED_NAMES]) + ", …" * (size > _LISTED_NAMES)
     each = f"coefficient ({shown})"
-    mean = one_each(
-        0.0 if settings.prior_mean is None else settings.prior_mean, size, "--prior-mean", each
-    )
+    mean = 0.0 if settings.prior_mean is None else settings.prior_mean
+    mean = one_each(mean, size, "--prior-mean", each)
     if not np.isfinite(mean).all():
         raise UsageError("--prior-mean is not finite", "give finite numbers")
     if settings.prior_cov is not None:
         covariance = checked_covariance(settings.prior_cov, size, "--prior-cov", each)
         return Prior(mean, covariance_root(covariance, "--prior-cov"), np.zeros(size, bool))
-    variances = one_each(
-        np.inf if settings.prior_var is None else settings.prior_var, size, "--prior-var", each
-    )
+    variances = np.inf if settings.prior_var is None else settings.prior_var
+    variances = one_each(variances, size, "--prior-var", each)
     if not (variances >= 0).all():
         raise UsageError(f"--prior-var {variances.min():g} is not a variance", "give 0 or more")
     flat = np.isinf(variances)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, SupportsFloat
 
@@ -14,7 +13,7 @@ from bayesden.errors import BayesdenError
 from bayesden.gaussian.correlation import row_blocks
 from bayesden.gaussian.covariance import one_each, real_array
 from bayesden.gaussian.factors import product
-from bayesden.gaussian.posterior import Posterior
+from bayesden.gaussian.posterior import COLLINEAR, Posterior
 from bayesden.regression.model import Model, complete_rows
 from bayesden.regression.regressors import Regressor, date_seconds
 from bayesden.regression.settings import check_range
@@ -32,7 +31,6 @@ class Prediction(NamedTuple):
     predictive_upper: Floats
 
 
-@dataclass(frozen=True, eq=False)
 class Fit:
     """The posterior of θ. What the method does not have is None; what the rows cannot tell, NaN.
 
@@ -40,20 +38,32 @@ class Fit:
     with `degrees_of_freedom`, and the intervals are that distribution's.
     """
 
-    model: Model = field(repr=False)
-    posterior: Posterior = field(repr=False)
-    names: list[str]
-    mean: Floats
-    variance: float = field(repr=False)  # the noise's, or its mean over the rows
+    # The estimators fill these in.
+    posterior: Posterior
+    variance: float  # the noise's, or its mean over the rows
     degrees_of_freedom: float
-    prior_variance: float | None
-    log_evidence: float | None
-    iterations: int | None
-    converged: bool | None
-    warnings: list[str]
-    noise_ar: float | None  # given or found
+    prior_variance: float | None = None
+    log_evidence: float | None = None
+    iterations: int | None = None
+    converged: bool | None = None
     log_bayes_factor: float | None = None  # of AR(1) noise against white, if they were weighed
     noise_wander: float | None = None  # the variance of the slow part, if one was found
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.names, self.rows = model, model.basis.names, len(model.y)
+        self.rows_left_out = len(model.all_x) - self.rows
+        self.noise_ar = model.settings.rho or None  # given or found
+        left_out = (
+            f"left out {self.rows_left_out:,} of {len(model.all_x):,} rows for missing values"
+        )
+        self.warnings = [left_out] if self.rows_left_out else []
+
+    def __repr__(self) -> str:
+        return f"Fit(names={self.names}, mean={self.mean}, sd={self.sd})"
+
+    @property
+    def mean(self) -> Floats:
+        return self.posterior.mean
 
     @cached_property
     def covariance(self) -> Floats:
@@ -67,14 +77,6 @@ class Fit:
     def effective_parameters(self) -> float:
         """How many coefficients the data decide, and not the prior."""
         return self.posterior.determined
-
-    @property
-    def rows(self) -> int:
-        return len(self.model.y)
-
-    @property
-    def rows_left_out(self) -> int:
-        return len(self.model.all_x) - self.rows
 
     @property
     def sd(self) -> Floats:
@@ -96,21 +98,26 @@ class Fit:
     @property
     def r_squared(self) -> float:
         """The share of y's variance that the fit explains; of its square, with no intercept."""
-        y, scales = self.model.y, self.model.scales
-        has_level = self.model.settings.kinds in ({"constant"}, {"identity"}) or any(
-            each.levels for each in self.model.regressors
-        )
-        centred = len(y) and (has_level or self.model.basis.intercept is not None)
+        model, y, scales = self.model, self.model.y, self.model.scales
+        has_level = model.basis.intercept is not None or any(r.levels for r in model.regressors)
+        centred = len(y) and (has_level or model.settings.kinds & {"constant", "identity"})
         spread = (y - (np.average(y, weights=scales**-2) if centred else 0)) / scales
         return 1 - _ratio(self._residuals @ self._residuals, spread @ spread)
 
     @property
     def residual_correlation(self) -> float:
         """Between residuals one step apart."""
+        if self.is_exact:
+            return math.nan
         residuals, is_next = self._residuals, self.model.steps == 1
         # Scaled up to all the rows, so that gaps do not lower it.
         products = _ratio(residuals[1:][is_next] @ residuals[:-1][is_next], is_next.sum())
         return _ratio(products * len(is_next), residuals @ residuals)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are only rounding."""
+        return not self.variance > (COLLINEAR * np.abs(self.model.y).max(initial=0)) ** 2
 
     @cached_property
     def _residuals(self) -> Floats:
@@ -147,18 +154,18 @@ class Fit:
         missing = ~complete_rows(x, [each.name for each in model.regressors])
         with np.errstate(over="ignore", invalid="ignore"):
             mean, variance = np.where(missing, np.nan, self._moments(x))
-            own, noise_degrees = variance, degrees
+            shared, noise_degrees = 0.0, degrees
             is_serial = self.noise_wander or (self.noise_ar and not model.settings.rho)
             if is_serial and model.variance is None and noise_var is None:
                 # A new reading shares the slow noise that misled the fit. So the residuals show its
                 # scatter, and only the fit's error beyond the usual one adds to that.
                 noise_degrees = self.rows - self.effective_parameters
-                noise = self._residuals @ self._residuals / noise_degrees
-                own = np.maximum(variance - self._moments(model.x)[1].mean(), 0)
-            quantile = self._quantile(level, degrees)
-            near = quantile * np.sqrt(variance)
+                noise = float(self._residuals @ self._residuals) / noise_degrees
+                shared = min(self._moments(model.x)[1].mean(), noise)
+            quantile, own = self._quantile(level, degrees), np.maximum(variance - shared, 0)
             far = np.sqrt(quantile**2 * own + self._quantile(level, noise_degrees) ** 2 * noise)
             sd, wider = np.sqrt(variance), np.sqrt(own + noise)
+            near, far = quantile * sd, np.maximum(far, quantile * sd)
             return Prediction(mean, sd, mean - near, mean + near, wider, mean - far, mean + far)
 
     def _columns(self, x: Floats) -> Iterator[Floats]:

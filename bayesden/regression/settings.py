@@ -1,20 +1,15 @@
 """What to fit. The names are those of the command's options."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayesden.errors import UsageError, flag
 from bayesden.notation import duration, number
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 METHODS = ("ls", "ridge", "ml", "map", "bayes", "em")
 BASES = "linear, constant, poly:D, fourier:L or identity"
@@ -36,6 +31,7 @@ _RANGES = {
 
 # A number in the regressor's units, or text with a unit of time.
 Period = float | str
+Array = Any  # or None. The command line reads this file before it imports NumPy.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +41,13 @@ class Settings:
     period: Period | Sequence[Period] | None = None
     method: str = DEFAULT_METHOD
     lambda_: float | None = None
-    prior_mean: ArrayLike | None = None
-    prior_var: ArrayLike | None = None
-    prior_cov: ArrayLike | None = None
+    prior_mean: Array = None
+    prior_var: Array = None
+    prior_cov: Array = None
     noise_var: float | None = None
-    noise_sd: ArrayLike | None = None
+    noise_sd: Array = None
     noise_ar: float | str | None = None
-    noise_cov: ArrayLike | None = None
+    noise_cov: Array = None
     level: float = DEFAULT_LEVEL
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """Scores of a signal against its clean original."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -60,10 +60,8 @@ class Scorer:
         """Audio's channels are pooled. A table's differ in unit, so their dB are averaged."""
         if not self._about_mean:
             return self._scores(list(range(len(self._error.count))))
-        columns = zip(*(asdict(scores).values() for scores in self.by_channel()), strict=True)
-        known = (
-            [value for value in column if math.isfinite(value)] or column[:1] for column in columns
-        )
+        columns = zip(*map(astuple, self.by_channel()), strict=True)
+        known = (list(filter(math.isfinite, column)) or column[:1] for column in columns)
         return Scores(*(sum(values) / len(values) for values in known))
 
     def _scores(self, channels: list[int]) -> Scores:

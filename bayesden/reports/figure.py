@@ -1,10 +1,8 @@
 """What all plots share. matplotlib, the extra `plot`, is imported only to draw."""
 
-from __future__ import annotations
-
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -13,10 +11,7 @@ from bayesden.errors import BayesdenError, UsageError
 from bayesden.reports.text import one_line
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.gridspec import GridSpec
 
 # How each format is saved: without the time of writing, and a PNG in a third of the usual time.
 _SAVING: dict[str, dict[str, Any]] = {
@@ -41,8 +36,9 @@ _STYLE: dict[str, Any] = {
     "legend.framealpha": 0.9,
     "legend.fontsize": "small",
 }
-# Inches for an axis' label and its ticks'.
-_LEFT, _BOTTOM = 1.05, 0.55
+# In inches. Fixed margins leave room for any labels; measuring those would draw three times.
+_WIDTH, _ROW_HEIGHT, _SIDE, _END = 11, 2.7, 1.05, 0.55
+_GAPS = {"wspace": 0.27, "hspace": 0.45}  # as shares of a panel
 _LONGEST_LABEL = 70  # characters: more would run out of the picture
 
 
@@ -59,8 +55,10 @@ def check_plot(path: str) -> str:
 
 
 @contextmanager
-def drawing(file: BinaryIO, path: str, size: tuple[float, float] = (9, 6)) -> Iterator[Figure]:
-    """A figure of `size` inches, saved to `file` on leaving, in the format that `path` names.
+def drawing(file: BinaryIO, path: str, title: str, rows: int) -> Iterator[Callable[..., "Axes"]]:
+    """Gives a function that adds a panel in a row and, if not across both, in column 0 or 1.
+
+    The picture is saved to `file` on leaving, in the format that `path` names.
 
     The same drawing gives the same bytes, whatever the user's matplotlibrc says. Text is never
     read as mathematics, so a logarithmic axis needs a tick format such as "{x:g}".
@@ -71,49 +69,16 @@ def drawing(file: BinaryIO, path: str, size: tuple[float, float] = (9, 6)) -> It
 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # It shows as a box.
-        figure = Figure(figsize=size)
-        yield figure
+        figure = Figure(figsize=(_WIDTH, _ROW_HEIGHT * rows))
+        side, end = _SIDE / _WIDTH, _END / (_ROW_HEIGHT * rows)
+        figure.subplots_adjust(side, end, 1 - side, 1 - end, **_GAPS)
+        figure.suptitle(title, y=1 - end / 5)
+        grid = figure.add_gridspec(rows, 2)
+        yield lambda row, column=slice(2), **more: figure.add_subplot(grid[row, column], **more)
         figure.savefig(file, format=kind, **_SAVING[kind])
-
-
-def grid(
-    figure: Figure,
-    rows: int,
-    columns: int,
-    *,
-    top: float = 0.25,
-    right: float = 0.3,
-    gap: float = 0.7,
-    height_ratios: Sequence[float] | None = None,
-) -> GridSpec:
-    """Places for axes, with margins and a `gap` between rows in inches.
-
-    Fixed margins leave room for any labels. Measuring those would draw the picture three times.
-    """
-    width, height = figure.get_size_inches()
-    across = (width - _LEFT - right - (columns - 1) * _LEFT) / columns
-    down = (height - top - _BOTTOM - (rows - 1) * gap) / rows
-    return figure.add_gridspec(
-        rows,
-        columns,
-        left=_LEFT / width,
-        right=1 - right / width,
-        bottom=_BOTTOM / height,
-        top=1 - top / height,
-        wspace=_LEFT / across,
-        hspace=gap / down,
-        height_ratios=height_ratios,
-    )
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
     """A user's text as one printable line. A long one keeps its ends, where names differ most."""
     line, half = one_line(text), (longest - 1) // 2
     return line if len(line) <= longest else f"{line[:half]}…{line[-half:]}"
-
-
-def legend(axes: Axes, entries: Mapping[str, Artist], where: str = "best") -> None:
-    """A legend that also shows labels with a leading underscore, which matplotlib would hide."""
-    box = axes.legend(list(entries.values()), ["-"] * len(entries), loc=where)  # type: ignore[call-overload]
-    for text, name in zip(box.get_texts(), entries, strict=True):
-        text.set_text(label(name))

@@ -1,25 +1,16 @@
-"""The parts that pictures of signals are made of."""
-
-from __future__ import annotations
+"""The parts that pictures of signals are made of. Importing it imports matplotlib."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from bayesden.arrays import Floats
 from bayesden.notation import SECONDS_IN, SLOW_HERTZ, duration
-from bayesden.reports.figure import grid, label, legend
+from bayesden.reports.figure import label
 from bayesden.reports.traces import Trace
 
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.gridspec import GridSpec
-
-# In inches.
-WIDTH, ROW_HEIGHT = 11, 2.7
 COLOURS = {
     "gain": "#2a7f4f",
     "input": "#b4b4b4",
@@ -39,14 +30,6 @@ def decibels(energies: Floats) -> Floats:
     return 10 * np.log10(np.maximum(energies.astype(float), 1e-300))
 
 
-def lay_out(figure: Figure, title: str, rows: int, trace: Trace) -> GridSpec:
-    """Two columns under the title. Audio leaves room on the right for its spectrograms' key."""
-    figure.suptitle(title, y=1 - 0.08 / figure.get_figheight())
-    if trace.full_scale:
-        return grid(figure, rows, 2, top=0.5, right=0.95, gap=0.8)
-    return grid(figure, rows, 2, top=0.5)
-
-
 def time_axis(trace: Trace, frames: Floats) -> tuple[Any, str]:
     """Where these frames lie, as dates or numbers, and the axis' label."""
     axis, signal = trace.axis, trace.signal
@@ -61,20 +44,17 @@ def time_axis(trace: Trace, frames: Floats) -> tuple[Any, str]:
     return seconds / SECONDS_IN[unit], f"Time ({unit})"
 
 
-def draw_outline(axes: Axes, trace: Trace, view: int, role: str) -> Artist:
+def draw_outline(axes: Axes, trace: Trace, view: int, role: str, name: str = "") -> None:
     frames, lows, highs = trace.envelope()
-    times, name = time_axis(trace, frames)
-    axes.set_xlabel(name)
-    axes.set_ylabel(label(trace.names[view], _LONGEST_NAME) or "Amplitude")
-    axes.margins(x=0)
+    times, unit = time_axis(trace, frames)
+    axes.set(xlabel=unit, ylabel=label(trace.names[view], _LONGEST_NAME) or "Amplitude", xmargin=0)
     if np.array_equal(lows[view], highs[view], equal_nan=True):
-        return axes.plot(times, lows[view], color=COLOURS[role], linewidth=0.9)[0]
-    return axes.fill_between(times, lows[view], highs[view], color=COLOURS[role], linewidth=0.6)
+        axes.plot(times, lows[view], color=COLOURS[role], linewidth=0.9, label=name)
+    else:
+        axes.fill_between(times, lows[view], highs[view], color=COLOURS[role], lw=0.6, label=name)
 
 
-def draw_curve(
-    axes: Axes, trace: Trace, frequencies: Floats, values: Floats, colour: str
-) -> Artist:
+def draw_curve(axes: Axes, trace: Trace, frequencies: Floats, values: Floats, role: str) -> None:
     """Of a long transform's bins, each run's least and greatest, so that no peak is lost."""
     run = -(-len(values) // _MOST_CURVE_POINTS)
     if run > 1:
@@ -82,7 +62,7 @@ def draw_curve(
         ranges = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
         frequencies, values = np.repeat(frequencies[starts], 2), np.column_stack(ranges).ravel()
     _frequency_axis(axes, trace)
-    return axes.plot(frequencies, values, color=colour, linewidth=1.2)[0]
+    axes.plot(frequencies, values, color=COLOURS[role], linewidth=1.2, label=role)
 
 
 def draw_spectra(
@@ -90,15 +70,13 @@ def draw_spectra(
 ) -> None:
     """The trace's own spectrum as the input, under `others`: frequencies and energies by role."""
     curves = {"input": (trace.frames.frequencies, trace.spectrum()[view]), **others}
-    entries = {
-        role: draw_curve(axes, trace, frequencies, decibels(energies), COLOURS[role])
-        for role, (frequencies, energies) in curves.items()
-    }
+    for role, (frequencies, energies) in curves.items():
+        draw_curve(axes, trace, frequencies, decibels(energies), role)
     levels = np.concatenate([decibels(energies[energies > 0]) for _, energies in curves.values()])
     if len(levels):
         axes.set_ylim(max(levels.min(), levels.max() - _SPECTRUM_RANGE_DB) - 5, levels.max() + 5)
     axes.set_ylabel("Energy per bin (dB)")
-    legend(axes, entries, "upper right")
+    axes.legend(loc="upper right")
 
 
 def draw_spectrograms(places: Sequence[Axes], traces: Sequence[Trace]) -> None:
@@ -118,10 +96,7 @@ def draw_spectrograms(places: Sequence[Axes], traces: Sequence[Trace]) -> None:
             vmax=top,
             interpolation_stage="data",
         )
-    figure, beside = axes.figure, axes.get_position()
-    inch = 1 / WIDTH
-    key = figure.add_axes((beside.x1 + 0.15 * inch, beside.y0, 0.1 * inch, beside.height))
-    figure.colorbar(image, cax=key, label="dB")
+    axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.02, 1)), label="dB")
 
 
 def _fewer_rows(energies: Floats) -> Floats:

@@ -8,9 +8,8 @@ from bayesden.reports import figure as plots
 
 def draw(path, text="x"):
     file = io.BytesIO()
-    with plots.drawing(file, path, size=(3, 2)) as figure:
-        axes = figure.subplots()
-        plots.legend(axes, {text: axes.plot([1, 1000], [0, 1])[0]})
+    with plots.drawing(file, path, plots.label(text), 1) as panel:
+        panel(0).plot([1, 1000], [0, 1])
     return file.getvalue()
 
 
