@@ -1,13 +1,18 @@
 """Which numeric columns are signals, and which are labels, calendar fields or error bars."""
 
 import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from bayesden.arrays import Floats
+from bayesden.errors import NotASeries
 from bayesden.files.table.clocks.columns import measures_axis
+from bayesden.files.table.groups import coordinates
+from bayesden.files.table.kinds import VALUES, Kind
+from bayesden.files.table.missing import without_codes
 from bayesden.files.table.steps import RISING_ROWS, Steps
-from bayesden.files.table.table import Table
+from bayesden.files.table.table import Table, listing
 from bayesden.files.table.units import is_unit, normal, seconds_in, words
 
 # Names whose numbers are labels. The first few say so only alone: `UV index` is a measurement.
@@ -31,6 +36,8 @@ _ERROR_BAR = re.compile(
     r"(?:.* )?(?:err(?:or)?s?|sd|sdev|std|st ?d?dev|stderr|sem|sigma(?! t)|σ|unc|uncert(?:ainty)?"
     r"|standard deviation)(?: .*)?|\w+ se|e [a-z]*(?:mag|flux)|.+(?:err|std|stdev)"
 )
+_FAULTS = re.compile(r"err|error|(?:.* )?err(?:or)?s(?: .*)?")
+_TALLY = re.compile(r"\b(?:count|cnt|rate|ratio|total|num|number|code)\b")
 _BOUND = re.compile(
     r"(?:.* )?(?:ci (?:low|lower|lo|high|upper|hi)|(?:lower|upper) (?:ci|bound))\b.*"
 )
@@ -55,10 +62,45 @@ ID, FLAG, COUNTER = "an ID", "a 0/1 flag", "a counter"
 # What these name may tell a long table's series apart.
 LABELS = (ID, FLAG, COUNTER, SETTING, CODE)
 # What these name is denoised after all if the table holds no other signal.
-DOUBTFUL = (CONSTANT, SETTING, CODE, ERROR_BAR, AXIS)
+_DOUBTFUL = (CONSTANT, SETTING, CODE, ERROR_BAR, AXIS)
 
 
-def why_not_signal(
+def choose_signals(
+    table: Table,
+    reasons: dict[int, str],
+    angles: Collection[int],
+    missing: Sequence[float],
+    times: Floats | None,
+) -> list[int]:
+    """The numeric columns that are signals. `reasons` gains why each other one is none."""
+    numeric = [at for at in table.numeric_columns() if at not in reasons]
+    for at in (at for at in numeric if at not in angles):
+        values, _ = without_codes(table.numbers(at), missing)
+        if reason := _why_not_signal(table, at, values, times is not None, at == numeric[0]):
+            reasons[at] = reason
+    if times is not None:
+        unnamed = {
+            at: table.numbers(at) for at in numeric if at not in reasons and at not in angles
+        }
+        reasons |= dict.fromkeys(coordinates(unnamed, times), SETTING)
+    chosen = [at for at in numeric if at not in reasons]
+    # A quiet channel, or the only column in the file, is what the user meant if nothing else is.
+    chosen = chosen or [at for at in numeric if reasons[at] in _DOUBTFUL or len(table.names) == 1]
+    if not chosen:
+        left = left_out(table, reasons, set(reasons) - set(numeric))
+        problem = "no column looks like a signal" + (
+            f", only {left}" if left else " beside the time"
+        )
+        raise NotASeries(problem, "name one with --columns", table.name)
+    return chosen
+
+
+def left_out(table: Table, reasons: dict[int, str], used: set[int]) -> str:
+    left = [at for at in table.columns_of(*VALUES, Kind.TEXT) if at not in used]
+    return listing([f"{table.names[at]} ({reasons.get(at, 'text')})" for at in left])
+
+
+def _why_not_signal(
     table: Table, column: int, values: Floats, has_clock: bool, leads: bool
 ) -> str | None:
     """What the column is, if it is no signal. It `leads` if no other candidate is before it."""
@@ -72,15 +114,11 @@ def why_not_signal(
         return AXIS
     measured = not whole or _has_unit(table, column)
     named = _named_as(table.header.labels[column], known, whole)
-    if named == CALENDAR:
-        return named
-    if named and whole and _drifts(known):
+    if named not in (None, CALENDAR) and whole and _drifts(known):
         return None
-    if measured:
-        return named if named == ERROR_BAR else None
-    if named == ID:
-        return ID
-    return _why_not_measured(known, named == CODE) or (named if named == ERROR_BAR else None)
+    if named in (CALENDAR, ERROR_BAR) or (named == ID and not measured):
+        return named
+    return None if measured else _why_not_measured(known, named == CODE)
 
 
 def _named_as(label: str, values: Floats, whole: bool) -> str | None:
@@ -92,9 +130,10 @@ def _named_as(label: str, values: Floats, whole: bool) -> str | None:
         return CALENDAR
     if _CALENDAR.fullmatch(plain_name) and (whole or not Steps(values).wander):
         return CALENDAR
-    # Archives mark an unknown error with one negative number.
-    is_spread = _ERROR_BAR.fullmatch(name) and len(np.unique(values[values < 0])) < 2
-    if is_spread or _BOUND.fullmatch(name):
+    is_bar = _ERROR_BAR.fullmatch(name) and not _TALLY.search(name)
+    # Whole numbers of errors are counts or codes, and archives mark an unknown one with a -1.
+    is_bar = is_bar and not (whole and _FAULTS.fullmatch(name))
+    if (is_bar and len(np.unique(values[values < 0])) < 2) or _BOUND.fullmatch(name):
         return ERROR_BAR
     # NO in capitals is a gas.
     if label in ("#", "no", "No", "No.") or _IDENTIFIER.fullmatch(plain_name):

@@ -17,6 +17,8 @@ EXTENSIONS_OF_TABLES = {
     "npy": (".npy",),
 }
 TABLE_FORMATS = tuple(EXTENSIONS_OF_TABLES)
+# The module of the standard library for each.
+COMPRESSORS = {"csv.gz": "gzip", "csv.bz2": "bz2", "csv.xz": "lzma"}
 
 # A workbook is a zip archive too.
 _SIGNATURES = {
@@ -36,22 +38,15 @@ def binary_table_format(head: bytes) -> str | None:
 
 
 @contextmanager
-def needing_library(format: str) -> Iterator[None]:
+def using_library(format: str, damage: type[Exception] = ImportError) -> Iterator[None]:
+    """Names a library that is missing. An error of the type `damage` is the file's fault."""
     try:
         yield
+    except BayesdenError:
+        raise
     except ImportError as error:
         remedy = "in bayesden's folder, run: pip install '.[tables]'"
         raise BayesdenError(f"{format} needs {error.name}, which is missing", remedy) from None
-
-
-@contextmanager
-def reading_as(format: str) -> Iterator[None]:
-    """On a damaged file, the libraries raise errors of any type."""
-    try:
-        with needing_library(format):
-            yield
-    except BayesdenError:
-        raise
-    except Exception as error:
+    except damage as error:
         reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise BayesdenError(f"cannot be read as {format}: {reason}", "save it again") from None

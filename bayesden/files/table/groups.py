@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.files.table.kinds import Kind
-from bayesden.files.table.pieces import number_cells
-from bayesden.files.table.spelling import unquote
+from bayesden.files.table.spelling import distinct_cells, unquote
 from bayesden.files.table.table import Table
 
 # Names for what is measured, or for what measures it.
@@ -24,8 +24,8 @@ _FEWEST_ROWS = 8
 # Splitting must shrink the steps between values to this share: the second with other evidence.
 # A label that only sorts noise into high and low gets to about 0.6.
 _SMOOTHER, _SOMEWHAT_SMOOTHER = 0.5, 0.9
-# Labels are judged on this many rows, the earliest, and every numeric column on the second.
-_JUDGED_ROWS, _FEW_JUDGED_ROWS = 50_000, 2000
+# Labels are judged on this many of the earliest rows, and on this many signals.
+_JUDGED_ROWS, _JUDGED_SIGNALS = 50_000, 4
 
 
 class Groups(NamedTuple):
@@ -35,70 +35,81 @@ class Groups(NamedTuple):
     codes: Integers
 
     def names(self, table: Table) -> list[str]:
-        firsts = np.unique(self.codes, return_index=True)[1]
+        firsts = np.unique(self.codes, return_index=True)[1] if self.columns else slice(0)
         labels = [table.texts(at, firsts) for at in self.columns]
         return [" ".join(parts).strip(" :=>") or "no label" for parts in zip(*labels, strict=True)]
 
+    def split_by(self, other: "Groups") -> "Groups":
+        codes = _combined(self.codes, other.codes) if self.columns else other.codes
+        return Groups(self.columns + other.columns, codes)
+
 
 def group_by(table: Table, columns: list[int]) -> Groups:
-    codes: Integers = np.broadcast_to(0, table.row_count)
+    groups = Groups([], np.broadcast_to(0, table.row_count))
     for at in columns:
-        codes = _combined(codes, _codes(table, at))
-    return Groups(columns, codes)
+        cells, numbers = distinct_cells(table.cells(at))
+        labels: dict[str, int] = {}
+        codes = np.array([labels.setdefault(_plain(cell), len(labels)) for cell in cells])
+        groups = groups.split_by(Groups([at], codes[numbers]))
+    return groups
 
 
 def find_groups(
-    table: Table, labels: list[int], times: Floats | None, signals: list[Floats]
+    table: Table, labels: list[int], times: Floats | None, signals: dict[int, Floats]
 ) -> Groups:
     """By those of the `labels` that part rows of one time, or make the `signals` smoother."""
-    groups = group_by(table, [])
-    if labels and {"year", "yr", "jahr"} & {name.casefold() for name in table.names}:
-        labels = [at for at in labels if not _SEASON.fullmatch(table.bare_name(at))]
-    all_codes = {at: _codes(table, at) for at in labels if _may_repeat(table, at)}
-    left = {at: x for at, x in all_codes.items() if 0 < x.max() < len(x) // _FEWEST_ROWS}
-    if not left:
+    groups, most = group_by(table, []), table.row_count // _FEWEST_ROWS
+    if {"year", "yr", "jahr"} & {name.casefold() for name in table.names}:
+        labels = [at for at in labels if not _SEASON.fullmatch(table.bare_names[at])]
+    left = [group_by(table, [at]) for at in labels if _may_repeat(table, at)]
+    if not (left := [label for label in left if 0 < label.codes.max() < most]):
         return groups
-    rows = np.arange(len(groups.codes)) if times is None else np.argsort(times, kind="stable")
-    rows = rows[:_JUDGED_ROWS]
-    judged = [values[rows] for values in signals]
-    stamps = rows.astype(float) if times is None else times[rows]
+    # A latitude and a longitude may tell the series apart only together.
+    codes = {label.columns[0]: label.codes for label in left}
+    if times is not None and len(together := coordinates(codes, times)) > 1:
+        left.append(group_by(table, together))
+    stamps = np.arange(float(table.row_count)) if times is None else times
+    rows = np.argsort(stamps, kind="stable")[:_JUDGED_ROWS]
+    judged = [values[rows] for values in [*signals.values()][:_JUDGED_SIGNALS]]
 
-    def is_series_label(at: int) -> bool:
-        split = _combined(groups.codes, left[at])
-        if split.max() == groups.codes.max() or split.max() >= len(split) // _FEWEST_ROWS:
+    def is_series_label(label: Groups) -> bool:
+        split = groups.split_by(label).codes
+        if not groups.codes.max() < split.max() < most:
             return False
-        (repeats, steps), (fewer, smaller) = (
-            _roughness(codes[rows], stamps, judged) for codes in (groups.codes, split)
-        )
+        repeats, steps = _roughness(groups.codes[rows], stamps[rows], judged)
+        fewer, smaller = _roughness(split[rows], stamps[rows], judged)
         share = np.divide(smaller, steps, out=np.ones(len(steps)), where=steps > 0).min()
         distinct = len(rows) - repeats
         parts_stamps = repeats > 2 * fewer + distinct / 20
         # Under a coarse clock any label does this much, whether or not it marks series.
         parts_some = parts_stamps or repeats - fewer > distinct / 2
         one_after_another = np.count_nonzero(np.diff(split)) == split.max()
-        if table.has_word(at, _SOURCE):
+        if table.has_word(at := label.columns[0], _SOURCE):
             return bool(parts_some or one_after_another or share < _SOMEWHAT_SMOOTHER)
         smoother = share < (_SOMEWHAT_SMOOTHER if parts_some else _SMOOTHER)
         return bool(smoother or (parts_stamps and table.kind(at) is Kind.TEXT))
 
-    while (found := next(filter(is_series_label, left), None)) is not None:
-        groups = Groups([*groups.columns, found], _combined(groups.codes, left.pop(found)))
-    return groups
+    while found := next(filter(is_series_label, left), None):
+        groups = groups.split_by(found)
+    return groups._replace(columns=list(dict.fromkeys(groups.columns)))
 
 
-def coordinates(table: Table, columns: list[int], times: Floats) -> list[int]:
-    """Those of the `columns` that take each of a few values once at each time, as a depth may."""
+def coordinates(columns: Mapping[int, Floats | Integers], times: Floats) -> list[int]:
+    """The `columns` that take each of a few values as often at each time, as a depth may."""
     if (times[1:] > times[:-1]).all():
         return []
-    rows = np.argsort(times, kind="stable")[:_FEW_JUDGED_ROWS]
+    rows = np.argsort(times, kind="stable")[:_JUDGED_ROWS]
     stamps = np.unique(times[rows], return_inverse=True)[1]
-    most_levels = min(2 * np.median(np.bincount(stamps)) - 1, len(times) / _FEWEST_ROWS)
+    most = min(2 * np.median(np.bincount(stamps)) - 1, len(times) / _FEWEST_ROWS)
 
     def is_coordinate(at: int) -> bool:
-        levels, codes = np.unique(table.numbers(at)[rows], return_inverse=True)
-        return 1 < len(levels) <= most_levels and _combined(stamps, codes).max() + 1 == len(rows)
+        levels, codes = np.unique(columns[at][rows], return_inverse=True)
+        if not 1 < len(levels) <= most:
+            return False
+        counts = np.bincount(_combined(stamps, codes))
+        return bool(np.median(counts) == counts.max() <= most / len(levels))
 
-    return list(filter(is_coordinate, columns)) if most_levels > 1 else []
+    return list(filter(is_coordinate, columns)) if most > 1 else []
 
 
 def _may_repeat(table: Table, column: int) -> bool:
@@ -108,14 +119,6 @@ def _may_repeat(table: Table, column: int) -> bool:
     return few or table.has_word(column, _SOURCE)
 
 
-def _codes(table: Table, column: int) -> Integers:
-    raw: dict[bytes, int] = {}
-    codes = [number_cells(joined, raw) for _, joined in table.raw_cells(table.rows, column)]
-    labels: dict[str, int] = {}
-    same = [labels.setdefault(_plain(cell), len(labels)) for cell in raw]
-    return np.array(same)[np.concatenate(codes)]
-
-
 def _plain(cell: bytes) -> str:
     """One label, however it was typed. Short ones, such as `t` and `T`, differ by their case."""
     label = " ".join(unicodedata.normalize("NFKC", unquote(cell.decode())).rstrip(".?").split())
@@ -123,8 +126,6 @@ def _plain(cell: bytes) -> str:
 
 
 def _combined(codes: Integers, more: Integers) -> Integers:
-    if not codes.any():
-        return more
     return np.unique(codes * (more.max() + 1) + more, return_inverse=True)[1]
 
 

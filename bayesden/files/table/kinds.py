@@ -1,17 +1,15 @@
 """What a cell holds, judged from its spelling alone."""
 
-from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import lru_cache
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesden.arrays import Integers
 from bayesden.files.table.clocks.stamps import fields_in
-from bayesden.files.table.spelling import SHAPE, is_missing, read_number
+from bayesden.files.table.spelling import is_missing, read_number
 
-_Item = TypeVar("_Item", bound=np.generic)
+_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 
 
 class Kind(IntEnum):
@@ -24,38 +22,28 @@ class Kind(IntEnum):
 VALUES = (Kind.NUMBER, Kind.STAMP)
 
 
+def shape_of(cell: str) -> str:
+    """Spelled like the cell, with only 0 and 1 for digits. A column has few, so they cache well."""
+    return cell.encode().translate(_DIGITS).decode()
+
+
 def kind_of(cell: str) -> Kind:
-    return _kind_of_shape(cell.encode().translate(SHAPE))
+    return _kind_of_shape(shape_of(cell))
 
 
 @lru_cache(maxsize=4096)
-def _kind_of_shape(raw_shape: bytes) -> Kind:
-    shape = raw_shape.decode()
+def _kind_of_shape(shape: str) -> Kind:
     if is_missing(shape):
         return Kind.MISSING
-    if _marks_of_shape(raw_shape):
+    if read_number(shape, ".") or read_number(shape, ","):
         return Kind.NUMBER
     return Kind.STAMP if fields_in(shape) else Kind.TEXT
 
 
-def decimal_votes(cells: Iterable[str]) -> int:
-    """Cells that need a decimal comma, less those that need a point. `1,234` has no vote."""
-    marks = "".join(_marks_of_shape(cell.encode().translate(SHAPE)) for cell in cells)
-    return marks.count(",") - marks.count(".")
-
-
-@lru_cache(maxsize=4096)
-def _marks_of_shape(raw_shape: bytes) -> str:
-    """The decimal marks with which it is a number."""
-    return "".join(mark for mark in ".," if read_number(raw_shape.decode(), mark))
-
-
-def spread(items: NDArray[_Item], count: int) -> NDArray[_Item]:
-    """At most `count` items from first to last, by which to judge them all."""
-    if len(items) <= count:
-        return items
+def spread(length: int, count: int) -> Integers:
+    """At most `count` of `length` positions, from first to last, by which to judge them all."""
+    if length <= count:
+        return np.arange(length)
     # Even steps could fall in with a pattern in the file, such as every tenth cell being empty.
-    scatter = np.arange(count) * 0.618034 % 1
-    picks = ((np.arange(count) + scatter) * (len(items) / count)).astype(np.intp)
-    picks[-1] = len(items) - 1
-    return items[picks]
+    steps = np.arange(count - 1)
+    return np.append((steps + steps * 0.618034 % 1) * (length / count), length - 1).astype(np.intp)

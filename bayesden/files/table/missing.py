@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesden.arrays import Floats, Mask
+from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError
 from bayesden.files.table.kinds import spread
 from bayesden.files.table.table import Table, counted
@@ -25,39 +25,34 @@ def readings(table: Table, column: int, missing: Sequence[float]) -> Floats:
     if np.isnan(values).all():
         raise BayesdenError(f"column {name!r} holds no numbers", "choose another", table.name)
     if len(fills):
-        table.warnings.append(
-            f"{fills[0]:g} in column {name!r} is taken to mean 'no reading' "
-            f"({counted(len(fills), 'cell')})"
-        )
+        cells = counted(len(fills), "cell")
+        warning = f"{fills[0]:g} in column {name!r} is taken to mean 'no reading' ({cells})"
+        table.warnings.append(warning)
     return values
 
 
 def without_codes(values: Floats, missing: Sequence[float]) -> tuple[Floats, Floats]:
-    """The values with NaN where there is no reading, and the fill values that were found."""
+    """The values with NaN where there is no reading, and the fill values that were found.
+
+    Those are codes farther from the readings than these are from each other, or of the other sign.
+    """
     if missing:
         values = np.where(np.isin(values, _in_both_precisions(missing)), np.nan, values)
-    filled = _is_fill_value(values)
-    return np.where(filled, np.nan, values) if filled.any() else values, values[filled]
-
-
-def _is_fill_value(values: Floats) -> Mask:
-    """Codes farther from the readings than those are from each other, or of the other sign."""
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    none = np.zeros(len(values), bool)
     doubtful = [*_DOUBTFUL, least] if least <= -99 and (values == least).sum() > 1 else _DOUBTFUL
     # If any code lies outside the readings, one of these is a code.
     if {least, most}.isdisjoint(_in_both_precisions([*_FILL_VALUES, *_RECURRING, *doubtful])):
-        return none
-    varied = len(np.unique(spread(values, _JUDGED_CELLS))) > _FEWEST_LEVELS
+        return values, values[:0]
+    varied = len(np.unique(values[spread(len(values), _JUDGED_CELLS)])) > _FEWEST_LEVELS
     recurring = _in_both_precisions([*_RECURRING, *doubtful] if varied else _RECURRING)
-    suspects = values[np.abs(values) >= 99]
-    codes = [x for x in recurring if np.count_nonzero(suspects == x) > 1]
+    codes = [code for code in recurring if np.count_nonzero(values == code) > 1]
     marked = np.isin(values, _in_both_precisions(_FILL_VALUES) + codes)
-    if not marked.any() or not len(others := values[~marked & ~np.isnan(values)]):
-        return none
-    low, high = float(others.min()), float(others.max())
+    low, high = (
+        float(pick.reduce(np.where(marked, np.nan, values))) for pick in (np.fmin, np.fmax)
+    )
     floor = low - (high - low) if low < 0 else max(low - (high - low), 0)
-    return marked & ((values < floor) | (values > high + (high - low)))
+    marked &= (values < floor) | (values > high + (high - low))
+    return np.where(marked, np.nan, values), values[marked]
 
 
 def _in_both_precisions(codes: Sequence[float]) -> list[float]:

@@ -2,38 +2,32 @@
 
 import math
 import re
-import unicodedata
-from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 import fastnumbers
+import numpy as np
 
-from bayesden.arrays import Floats
+from bayesden.arrays import Floats, Integers
 from bayesden.files.table.units import is_unit
 
-_MISSING = re.compile(
-    r"|NA|na|MM|[.?*]|:?[-=–—]+:?"
-    r"|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none|missing|unavailable|unknown|-?1\.#(?:ind|qnan)0*)"
-)
+is_missing = re.compile(
+    r"|NA|na|MM|[.?*]|:?[-=–—]+:?|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none"
+    r"|missing|unavailable|unknown|-?1\.#(?:ind|qnan)0*)"
+).fullmatch
 _INFINITE = re.compile(r"[+-]?(?i:inf|infinity|∞)")
+_NUMBER = {
+    decimal: re.compile(
+        rf"(?P<sign>[-+(]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)(?=[{decimal}]?\d)"
+        rf"(?P<whole>[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d*)"
+        rf"(?:[{decimal}](?P<fraction>\d+|(?<=\.)))?(?:[eEdD](?P<exponent>[-+]?\d+))?"
+        r"(?P<last_sign>[-)]?)(?P<unit> ?[^\d\s.,:;(\[].{0,9}|;|)"
+    )
+    for decimal, thousands in (".,", ",.")
+}
 # No number is longer, and the patterns stay quick whatever a cell holds.
 _LONGEST_NUMBER = 400
-
-
-def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d*"
-    return re.compile(
-        rf"(?P<sign>[-+(]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)(?=[{decimal}]?\d)"
-        rf"(?P<whole>{whole})(?:[{decimal}](?P<fraction>\d+|(?<=\.)))?"
-        r"(?:[eEdD](?P<exponent>[-+]?\d+))?(?P<last_sign>[-)]?)(?P<unit> ?[^\d\s.,:;].{0,9}|;)?",
-        re.ASCII,
-    )
-
-
-_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-# Whether a cell is a number turns on where its digits stand, and on a leading zero.
-SHAPE = bytes.maketrans(b"23456789", b"11111111")
+_TYPOGRAPHIC = str.maketrans("−–－＋．，￥\xa0\u2009\u202f", "---+.,¥   ")
 # Quotes become padding, and the decimal mark a point. The other mark must not pass for one.
 _PLAIN = {".": bytes.maketrans(b'"', b" "), ",": bytes.maketrans(b'",.', b" .,")}
 
@@ -46,13 +40,6 @@ class Spelling(NamedTuple):
     after: str = ""
 
 
-class BadCell(Exception):
-    """A column's cell at `position` cannot be read."""
-
-    def __init__(self, position: int, problem: str, remedy: str = "correct it") -> None:
-        self.position, self.problem, self.remedy = position, problem, remedy
-
-
 def unquote(cell: str) -> str:
     cell = cell.strip()
     if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "\"'":
@@ -60,30 +47,31 @@ def unquote(cell: str) -> str:
     return cell
 
 
-def is_missing(cell: str) -> bool:
-    return bool(_MISSING.fullmatch(cell))
+def distinct_cells(cells: bytes) -> tuple[list[bytes], Integers]:
+    """Of NUL-separated cells: the distinct ones, and the position of each cell among those."""
+    first, count = cells.partition(b"\0")[0], cells.count(b"\0") + 1
+    # If all are the same, the text repeats itself after one cell.
+    if (len(first) + 1) * count == len(cells) + 1 and cells.startswith(cells[len(first) + 1 :]):
+        return [first], np.zeros(count, np.intp)
+    each = cells.split(b"\0")
+    numbers = {cell: at for at, cell in enumerate(dict.fromkeys(each))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, each), np.intp, count)
 
 
+@lru_cache(maxsize=4096)
 def read_number(cell: str, decimal: str) -> tuple[float, Spelling] | None:
     """The value and spelling of one cell, or None if it is no number with this decimal mark."""
-    if len(cell) > _LONGEST_NUMBER:
-        return None
-    plain = cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
-    plain = plain.replace("−", "-").replace("–", "-")
-    if _INFINITE.fullmatch(plain):
+    if _INFINITE.fullmatch(plain := cell.translate(_TYPOGRAPHIC)):
         return math.inf, Spelling(decimal)
-    match = _NUMBER[decimal].fullmatch(plain)
-    if not match:
+    if len(cell) > _LONGEST_NUMBER or not (match := _NUMBER[decimal].fullmatch(plain)):
         return None
-    signs, unit = match["sign"] + match["late_sign"] + match["last_sign"], match["unit"] or ""
-    if signs not in ("", "+", "-", "()") or (unit and not _is_suffix(unit.strip())):
+    signs = match["sign"] + match["late_sign"] + match["last_sign"]
+    unit = cell[match.start("unit") :]
+    if signs not in ("", "+", "-", "()") or not (unit.strip() in "$€£¥;" or is_unit(unit)):
         return None
     digits = re.sub(r"\D", "", match["whole"])
     size = float(f"0{digits}.{match['fraction'] or 0}e{match['exponent'] or 0}")
-    # The unit is written back as the file has it, not in its normal form.
-    endings = (cell[-length:] for length in range(1, len(unit) + 1))
-    after = next((end for end in endings if unicodedata.normalize("NFKC", end) == unit), unit)
-    return -size if signs in ("-", "()") else size, Spelling(decimal, match["currency"], after)
+    return -size if signs in ("-", "()") else size, Spelling(decimal, match["currency"], unit)
 
 
 def read_any_number(cell: str, decimal: str = ".") -> float | None:
@@ -92,32 +80,20 @@ def read_any_number(cell: str, decimal: str = ".") -> float | None:
     return number and number[0]
 
 
-def _is_suffix(unit: str) -> bool:
-    return unit in "$€£¥;" or (is_unit(unit) and unit[0] not in "([")
-
-
-def usual_spelling(cells: list[str], decimal: str) -> Spelling:
-    """The currency or unit that most of the cells have, if any."""
-    dressed = [cell for cell in cells if cell.strip("0123456789+-.,eE")]
-    found = Counter(number[1] for cell in dressed if (number := read_number(cell, decimal)))
-    found[Spelling(decimal)] += len(cells) - len(dressed)
-    return found.most_common(1)[0][0]
-
-
-def read_numbers(joined: bytes, spelling: Spelling) -> Floats:
+def read_numbers(cells: bytes, spelling: Spelling) -> Floats:
     """The values of NUL-separated cells, with infinity for one that is no number."""
+
+    @lru_cache(maxsize=256)
+    def read_other(plain: bytes) -> float:
+        """A cell with a unit, thousands marks or no value."""
+        cell = unquote(plain.translate(_PLAIN[spelling.decimal]).decode())
+        if is_missing(cell):
+            return math.nan
+        value, found = read_number(cell, spelling.decimal) or (math.inf, spelling)
+        same_unit = found.after.strip() in ("", spelling.after.strip())
+        return value if same_unit and found.before in ("", spelling.before) else math.inf
+
     if spelling.after:
-        joined = (joined + b"\0").replace(spelling.after.encode() + b"\0", b"\0")[:-1]
-    plain = joined.translate(_PLAIN[spelling.decimal]).split(b"\0")
-    return fastnumbers.try_array(plain, on_fail=lambda cell: _read_cell(cell, spelling))
-
-
-@lru_cache(maxsize=256)
-def _read_cell(plain: bytes, spelling: Spelling) -> float:
-    """A cell with a unit, thousands marks or no value. Infinity if it is none of these."""
-    cell = unquote(plain.translate(_PLAIN[spelling.decimal]).decode())
-    if is_missing(cell):
-        return math.nan
-    value, found = read_number(cell, spelling.decimal) or (math.inf, spelling)
-    same_unit = found.after.strip() in ("", spelling.after.strip())
-    return value if same_unit and found.before in ("", spelling.before) else math.inf
+        cells = (cells + b"\0").replace(spelling.after.encode() + b"\0", b"\0")[:-1]
+    plain = cells.translate(_PLAIN[spelling.decimal]).split(b"\0")
+    return fastnumbers.try_array(plain, on_fail=read_other)

@@ -40,7 +40,7 @@ class Steps:
 
     @property
     def turn_only_to_restart(self) -> bool:
-        back = self.moves[np.sign(self.moves) != np.sign(np.median(self.moves))]
+        back = self.moves[np.sign(self.moves) != np.sign(np.sign(self.moves).sum())]
         return bool((np.abs(back) >= _RESTART_STEPS * self.usual).all())
 
     @property

@@ -1,23 +1,22 @@
 """Named columns, whatever file or data frame they come from."""
 
 import re
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 from typing import BinaryIO, NamedTuple
-
-import numpy as np
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
-from bayesden.files.table.delimited.heading import StatedRate
 from bayesden.files.table.kinds import Kind, kind_of, spread
-from bayesden.files.table.spelling import Spelling, unquote
-from bayesden.files.table.units import split_unit, words
+from bayesden.files.table.spelling import Spelling, is_missing, unquote
+from bayesden.files.table.units import bare_name, split_unit, words
 
 # A column's kind and spelling are judged by this many of its cells; all are checked when read.
 _SAMPLE_CELLS = 24
+# Cells handled at a time: enough to hide Python's overhead, few enough to stay in the cache.
+_BATCH_CELLS = 16384
 _LISTED_NAMES = 12
 
 
@@ -30,62 +29,76 @@ class Header(NamedTuple):
 
 
 class Edits(NamedTuple):
-    """A value for each row of some columns. NaN leaves a cell as it is.
-
-    `deviations` become new columns, each named after the column that is its key.
-    """
+    """New `values` by column, with NaN to leave a cell as it is. `deviations` become columns."""
 
     values: Mapping[int, Floats]
     deviations: Mapping[int, Floats]
 
 
-class Table(ABC):
+class Table:
     """Columns are read when asked for. They, and positions among the `rows`, count from 0.
 
     `rows` has the place of each row of data in its file. `notes` and `warnings` are for the user.
     """
 
     format = "csv"
-    # Whether the file has rows besides the names and the data.
-    has_other_rows = False
     # Columns that label the rows, as a data frame's index does.
     index_columns: frozenset[int] = frozenset()
 
     def __init__(self, name: str, header: Header, rows: Integers) -> None:
         self.name, self.header, self.rows, self.row_count = name, header, rows, len(rows)
         self.names = _distinct_names(header.labels)
+        self.bare_names = list(map(bare_name, header.labels))
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self._sampled = spread(np.arange(len(rows)), _SAMPLE_CELLS)
-        self._samples: dict[int, list[str]] = {}
-        self._kinds: dict[int, Kind] = {}
-        self._numbers: dict[int, Floats] = {}
+        self.numbers, self.spelling = cache(self._numbers), cache(self._spelling)
+        self.sample, self.kind = cache(self._sample), cache(self._kind)
+        self.forget_numbers = self.numbers.cache_clear
 
-    @abstractmethod
-    def raw_cells(self, rows: Integers, index: int) -> Iterator[tuple[slice, bytes]]:
-        """Batches of a column's cells as text, with a NUL between each and the next."""
+    def _cells(self, column: int, rows: Integers) -> bytes:
+        raise NotImplementedError
 
-    @abstractmethod
-    def _read_numbers(self, index: int) -> Floats: ...
+    def _numbers(self, column: int) -> Floats:
+        """The column as float64, with NaN where a cell is empty or says that it is missing."""
+        raise NotImplementedError
 
-    @abstractmethod
     def write(self, file: BinaryIO, edits: Edits) -> None:
         """The table in its own format, with nothing changed but for the `edits`."""
+        raise NotImplementedError
 
-    def stated_rate(self) -> StatedRate | None:
+    def stated_rate(self) -> tuple[float, str] | None:
+        """The rate that a heading gives, and its label there."""
         return None
 
-    def spelling(self, index: int) -> Spelling:
+    def _spelling(self, column: int) -> Spelling:
         return Spelling()
 
-    def numbers(self, index: int) -> Floats:
-        """The column as float64, with NaN where a cell is empty or says that it is missing."""
-        if index not in self._numbers:
-            self._numbers[index] = self._read_numbers(index)
-        return self._numbers[index]
+    def cells(self, column: int, positions: Integers | slice = slice(None)) -> bytes:
+        """The column's cells as UTF-8, padded and quoted as they are, with NULs between them."""
+        rows = self.rows[positions]
+        return b"\0".join(self._cells(column, rows[batch]) for batch in batches(len(rows)))
 
-    def forget_numbers(self) -> None:
-        self._numbers.clear()
+    def texts(self, column: int, positions: Integers | slice = slice(None)) -> list[str]:
+        return list(map(unquote, self.cells(column, positions).decode().split("\0")))
+
+    def _sample(self, column: int) -> list[str]:
+        """Some of the column's filled cells, from first to last."""
+        cells = self.texts(column, spread(self.row_count, _SAMPLE_CELLS))
+        filled = [cell for cell in cells if not is_missing(cell)]
+        if 2 * len(filled) < len(cells) < self.row_count:
+            distinct = map(unquote, dict.fromkeys(self.cells(column).decode().split("\0")))
+            return list(islice((cell for cell in distinct if not is_missing(cell)), _SAMPLE_CELLS))
+        return filled
+
+    def _kind(self, column: int) -> Kind:
+        """What most of the column's filled cells hold."""
+        return max(Kind, key=list(map(kind_of, self.sample(column))).count)
+
+    def columns_of(self, *kinds: Kind) -> list[int]:
+        return [at for at in range(len(self.names)) if self.kind(at) in kinds]
+
+    def numeric_columns(self) -> list[int]:
+        return self.columns_of(Kind.NUMBER)
 
     def find(self, column: str) -> int:
         """The column at this position, or of this name in any case, with or without its unit."""
@@ -97,87 +110,47 @@ class Table(ABC):
                 return found[0]
         if re.fullmatch(r"[0-9]{1,9}", wanted) and 1 <= int(wanted) <= len(self.names):
             return int(wanted) - 1
-        raise BayesdenError(
-            f"no column is named {column!r}",
-            f"choose from {listing(self.names)}, or a position from 1 to {len(self.names)}",
-            self.name,
-        )
-
-    def texts(self, index: int, positions: Integers | slice = slice(None)) -> list[str]:
-        joined = (raw.decode() for _, raw in self.raw_cells(self.rows[positions], index))
-        return [unquote(cell) for batch in joined for cell in batch.split("\0")]
-
-    def columns_of(self, *kinds: Kind) -> list[int]:
-        return [at for at in range(len(self.names)) if self.kind(at) in kinds]
-
-    def numeric_columns(self) -> list[int]:
-        return self.columns_of(Kind.NUMBER)
-
-    def kind(self, index: int) -> Kind:
-        if index not in self._kinds:
-            self._kinds[index] = self._find_kind(index)
-        return self._kinds[index]
-
-    def sample(self, index: int) -> list[str]:
-        """Some of the column's filled cells, from first to last."""
-        if index not in self._samples:
-            cells = self.texts(index, self._sampled)
-            filled = [cell for cell in cells if kind_of(cell) is not Kind.MISSING]
-            if 2 * len(filled) < len(cells) < self.row_count:
-                filled = self._sparse_sample(index)
-            self._samples[index] = filled
-        return self._samples[index]
-
-    def unit(self, index: int) -> str:
-        """From the cells, a row of units or the name."""
-        in_cells = self.spelling(index).after.strip(" ;") if self.kind(index) is Kind.NUMBER else ""
-        in_row = self.header.units[index].strip("()[]-")
-        return in_cells or in_row or split_unit(self.header.labels[index])[1]
-
-    def bare_name(self, index: int) -> str:
-        """In lower-case words, without its unit."""
-        return " ".join(words(split_unit(self.header.labels[index])[0]))
-
-    def has_word(self, index: int, word: re.Pattern[str]) -> bool:
-        return any(map(word.fullmatch, words(self.header.labels[index])))
-
-    def deviation_name(self, index: int) -> str:
-        name = f"{self.names[index]}_sd"
-        while name.casefold() in self._lookups[0]:
-            name += "_"
-        return name
-
-    def cell_error(
-        self, position: int, index: int, problem: str, remedy: str = "correct it or leave it empty"
-    ) -> BayesdenError:
-        """An error about one cell, named by its row in the file as a spreadsheet counts them."""
-        (cell,) = self.texts(index, slice(position, position + 1))
-        shown = cell if len(cell) <= 40 else cell[:37] + "..."
-        place = f"row {self.rows[position] + 1}, column {self.names[index]!r}"
-        return BayesdenError(f"{place}: {shown!r} {problem}", remedy, self.name)
-
-    def _find_kind(self, index: int) -> Kind:
-        """What most of the column's filled cells hold."""
-        return max(Kind, key=list(map(kind_of, self.sample(index))).count)
+        remedy = f"choose from {listing(self.names)}, or a position from 1 to {len(self.names)}"
+        raise BayesdenError(f"no column is named {column!r}", remedy, self.name)
 
     @cached_property
     def _lookups(self) -> list[dict[str, list[int]]]:
-        bare_names = [split_unit(name)[0] for name in self.names]
+        without_units = [split_unit(name)[0] for name in self.names]
         lookups: list[dict[str, list[int]]] = []
-        for names in (self.names, self.header.labels, bare_names, self.header.units):
+        for names in (self.names, self.header.labels, without_units, self.header.units):
             lookups.append({})
             for at, name in enumerate(names):
                 lookups[-1].setdefault(name.casefold(), []).append(at)
         return lookups
 
-    def _sparse_sample(self, index: int) -> list[str]:
-        found: list[str] = []
-        for _, joined in self.raw_cells(self.rows, index):
-            distinct = (unquote(raw.decode()) for raw in dict.fromkeys(joined.split(b"\0")))
-            found += [cell for cell in distinct if kind_of(cell) is not Kind.MISSING]
-            if len(found) >= _SAMPLE_CELLS:
-                break
-        return [found[at] for at in spread(np.arange(len(found)), _SAMPLE_CELLS)]
+    def unit(self, column: int) -> str:
+        """From the cells, a row of units or the name."""
+        in_cells = self.spelling(column).after if self.kind(column) is Kind.NUMBER else ""
+        in_row = self.header.units[column].strip("()[]-")
+        return in_cells.strip().strip(";") or in_row or split_unit(self.header.labels[column])[1]
+
+    def has_word(self, column: int, word: re.Pattern[str]) -> bool:
+        return any(map(word.fullmatch, words(self.header.labels[column])))
+
+    def deviation_name(self, column: int) -> str:
+        name = f"{self.names[column]}_sd"
+        while name.casefold() in self._lookups[0]:
+            name += "_"
+        return name
+
+    def cell_error(
+        self, position: int, column: int, problem: str, remedy: str = "correct it or leave it empty"
+    ) -> BayesdenError:
+        """An error about one cell, named by its row in the file as a spreadsheet counts them."""
+        (cell,) = self.texts(column, slice(position, position + 1))
+        shown = cell if len(cell) <= 40 else cell[:37] + "..."
+        place = f"row {self.rows[position] + 1}, column {self.names[column]!r}"
+        return BayesdenError(f"{place}: {shown!r} {problem}", remedy, self.name)
+
+
+def batches(rows: int, columns: int = 1) -> Iterator[slice]:
+    size = max(1, _BATCH_CELLS // max(columns, 1))
+    return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def listing(names: list[str]) -> str:
@@ -193,8 +166,5 @@ def _distinct_names(labels: list[str]) -> list[str]:
     """Distinct in any letter case: a repeated name gets its position added."""
     names = [label or f"column {at}" for at, label in enumerate(labels, 1)]
     while len(counts := Counter(map(str.casefold, names))) < len(names):
-        names = [
-            f"{name} {at}" if counts[name.casefold()] > 1 else name
-            for at, name in enumerate(names, 1)
-        ]
+        names = [f"{x} {at}" if counts[x.casefold()] > 1 else x for at, x in enumerate(names, 1)]
     return names

@@ -30,7 +30,8 @@ _PHYSICAL_UNIT = re.compile(
     r"[pnuμmcdhkMG]?(?:V|A|W|Wh|J|N|Pa|T|Hz|g|m|l|L|S|F|Ω|bar|mol|Nm|rad)[23]?"
     r"|[CK%‰]|°.?|(?i:mv|volts?|amp(?:ere)?s?|watts?|[km]?ohms?|deg(?:rees?)? ?[cf]?|celsius|kelvin"
     r"|psi|pp[mb]|rpm|bpm|db[a-z]{0,2}|lux|lx|mmhg|hpa|kpa|kg|lbf?|dps|gauss|lsb|counts|percent"
-    r"|pct|strain|a\.u\.)"
+    r"|pct|strain|a\.u\.|[kmgt]i?b|bytes|[kmg]?bps|mph|kph|km|knots|ft"
+    r"|mah|kva|v(?:dc|ac|rms))"
 )
 _BRACKETED = re.compile(r"[(\[]\s*([^()\[\]]*?)\s*[)\]]$")
 # Names and units are short; a longer cell is prose, and not worth searching.
@@ -76,3 +77,8 @@ def split_unit(label: str) -> tuple[str, str]:
         if is_unit(label[separator.end() :]):
             return label[: separator.start()], label[separator.end() :]
     return label, ""
+
+
+def bare_name(label: str) -> str:
+    """In lower-case words, without its unit."""
+    return " ".join(words(split_unit(label)[0]))

@@ -1,53 +1,70 @@
 """A table with new values, in its own format or in another."""
 
-from contextlib import suppress
-from typing import BinaryIO
+import os
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from bayesden.errors import BayesdenError
-from bayesden.files.table.containers.archives import packing
 from bayesden.files.table.containers.columns import Array, ColumnTable, write_npy
-from bayesden.files.table.formats import needing_library
+from bayesden.files.table.delimited.table import DelimitedTable
+from bayesden.files.table.formats import COMPRESSORS, using_library
 from bayesden.files.table.kinds import Kind
 from bayesden.files.table.plain import write_columns
 from bayesden.files.table.table import Edits, Table
 
-# Whole numbers below this are exact in a float64. Longer ones, such as IDs, stay text.
-_EXACT = 2**53
+# Noisy digits pack no better at higher levels, which take several times as long.
+_LEVEL = 1
 
 
-def write_table(file: BinaryIO, table: Table, edits: Edits, format: str | None) -> None:
-    format = format or table.format
+def write_table(file: BinaryIO, table: Table, edits: Edits, format: str) -> None:
     own, wanted = (name.partition(".")[0] for name in (table.format, format))
-    with packing(file, format, table.name) as target, needing_library(wanted):
+    with ExitStack() as closing, using_library(wanted):
+        file = _packing(file, format, table.name, closing)
         if wanted == own:
-            table.write(target, edits)
+            table.write(file, edits)
             return
         columns = _converted(table, edits)
         if wanted == "xlsx":
             from bayesden.files.table.containers.workbook import write_xlsx
 
-            write_xlsx(target, columns)
+            write_xlsx(file, columns)
         elif wanted == "parquet":
             from bayesden.files.table.containers.parquet import write_parquet
 
-            write_parquet(target, columns)
+            write_parquet(file, columns)
         elif wanted == "npy":
-            write_npy(target, columns)
+            write_npy(file, columns)
         else:
-            write_columns(target, {name: _for_text(x) for name, x in columns.items()})
-    if table.has_other_rows:
+            write_columns(file, {name: _for_text(x) for name, x in columns.items()})
+    if isinstance(table, DelimitedTable) and table.has_other_rows:
         table.warnings.append(f"headings, comments and footers are left out of the {wanted} file")
+
+
+def _packing(file: BinaryIO, format: str, name: str, closing: ExitStack) -> Any:
+    """What is written to it goes to `file`, with no date that would change its bytes."""
+    if format == "csv.zip":
+        from zipfile import ZIP_DEFLATED, ZipFile
+
+        archive = closing.enter_context(ZipFile(file, "w", ZIP_DEFLATED, compresslevel=_LEVEL))
+        member = os.path.basename(name).split(".")[0] + ".csv"
+        return closing.enter_context(archive.open(member, "w", force_zip64=True))
+    if format not in COMPRESSORS:
+        return file
+    module = import_module(COMPRESSORS[format])
+    if format == "csv.gz":
+        return closing.enter_context(module.GzipFile("", "wb", _LEVEL, file, mtime=0))
+    level = {"preset" if format == "csv.xz" else "compresslevel": _LEVEL}
+    return closing.enter_context(module.open(file, "wb", **level))
 
 
 def _converted(table: Table, edits: Edits) -> dict[str, Array]:
     columns = {}
     for at, name in enumerate(table.names):
-        if at in edits.values:
-            columns[name] = np.where(
-                np.isnan(edits.values[at]), table.numbers(at), edits.values[at]
-            )
+        if (new := edits.values.get(at)) is not None:
+            columns[name] = np.where(np.isnan(new), table.numbers(at), new)
         elif isinstance(table, ColumnTable):
             columns[name] = table.columns[at]
         elif table.header.labels[at] or table.kind(at) is not Kind.MISSING:
@@ -56,14 +73,14 @@ def _converted(table: Table, edits: Edits) -> dict[str, Array]:
 
 
 def _typed(table: Table, column: int) -> Array:
-    """A column of text as numbers, if that loses nothing."""
+    """A column of text as numbers, unless they lose leading zeros, or an ID's last digits."""
     padded = any(cell[0] == "0" and cell[1:2].isdigit() for cell in table.sample(column))
     with suppress(BayesdenError):
         if table.kind(column) is Kind.NUMBER and not padded:
             values = table.numbers(column)
-            if not (values % 1 == 0).all():
+            if (values % 1).any():
                 return values
-            if np.abs(values).max() < _EXACT:
+            if np.abs(values).max() < 2**53:
                 return values.astype(np.int64)
     return np.array(table.texts(column), object)
 

@@ -45,4 +45,4 @@ def written(signals, values, deviation=None):
 
 
 def slots_of(signals):
-    return signals.timing.placing.slots
+    return signals.timing.slots

@@ -7,7 +7,7 @@ import random
 import numpy as np
 
 from bayesden.errors import BayesdenError
-from bayesden.files.table.delimited.cells import find_line_ends, split_cells
+from bayesden.files.table.delimited.cells import split_cells, split_lines
 from tests.files.table.samples import signals_of, written
 from tests.files.table.test_layout import CASES
 
@@ -98,5 +98,5 @@ def test_cells_are_those_of_the_csv_module():
         file = io.StringIO()
         csv.writer(file, quoting=draw.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows(rows)
         text = file.getvalue().encode()
-        cells = split_cells(text, find_line_ends(text), ",")
-        assert [cells.row(at) for at in range(len(cells))] == [[c.strip() for c in r] for r in rows]
+        cells = split_cells(split_lines(text), ",")
+        assert [*map(cells.row, range(cells.row_count))] == [[c.strip() for c in r] for r in rows]

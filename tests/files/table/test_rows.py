@@ -73,6 +73,19 @@ def test_rows_that_share_a_time_give_their_mean_and_add_up_again(rng):
     np.testing.assert_allclose(clean + residual, values)
 
 
+def test_many_rows_in_a_place_lose_their_noise_too(rng):
+    times = np.sort(np.r_[0:900, np.repeat(rng.permutation(900)[:300], 2)])
+    signals = signals_of(text_of(time=times, v=rng.normal(size=len(times))))
+    assert np.std(column_after(signals, np.zeros_like(signals.samples))) < 0.05
+
+
+@pytest.mark.parametrize(("period", "places_a_row"), [(200, 2.3), (12, 5.8)])
+def test_many_irregular_rows_get_no_finer_grid_than_they_need(period, places_a_row, rng):
+    times = rng.exponential(size=21_000).cumsum()
+    signals = signals_of(text_of(time=times, v=rng.normal(np.sin(2 * np.pi * times / period), 0.3)))
+    assert signals.samples.size / len(times) == pytest.approx(places_a_row, rel=0.1)
+
+
 def test_rows_of_one_tick_stay_apart_however_many_it_has(rng):
     times = np.repeat(np.arange(100), rng.integers(2, 40, 100))
     slots = slots_of(signals_of(text_of(time=times, v=rng.normal(size=len(times)))))
@@ -132,6 +145,13 @@ def test_a_long_table_is_split_by_its_labels(levels, label, order, lag, rng):
 def test_a_depth_at_each_time_is_a_label(order, rng):
     table = long_table(rng, {0.5: 20, 2.5: 15, 7.5: 9}, "depth (m)", order)
     assert signals_of(text_of(**table)).names == ["v (0.5)", "v (2.5)", "v (7.5)"]
+
+
+def test_a_latitude_and_a_longitude_label_the_series_together(rng):
+    times, lat, lon = np.mgrid[0:100, 50:50.75:0.25, 7:8:0.25].reshape(3, -1)
+    values = rng.normal(np.sin(times / 9) + 3 * lat + lon, 0.1)
+    signals = signals_of(text_of(time=times, lat=lat, lon=lon, v=values))
+    np.testing.assert_array_equal(signals.samples, values.reshape(100, 12).T)
 
 
 def test_a_coarse_reading_under_a_coarse_clock_is_no_label(rng):
@@ -219,6 +239,15 @@ def test_angles_are_unwrapped_and_wrapped_again(name, period, low, options, rng)
 def test_other_jumps_are_no_turns(name, wave, rng):
     values = wave(np.sin(np.arange(2000) / 9)) + rng.normal(0, 0.05, 2000)
     np.testing.assert_array_equal(signals_of(text_of(**{name: values})).samples, [values])
+
+
+@pytest.mark.parametrize("size", [3, 170])
+@pytest.mark.parametrize("cycles_a_row", [0.25, 0.3, 0.45])
+def test_a_fast_wave_is_no_angle_but_a_fast_phase_is(size, cycles_a_row, rng):
+    turns = cycles_a_row * 1.003 * np.arange(2000) + rng.normal(0, 0.003, 2000)
+    wave, phase = size * np.sin(2 * np.pi * turns), 360 * (turns / 2 % 1)
+    signals = signals_of(text_of(time=np.arange(2000), phase_a=wave, phase=phase))
+    assert [bool(column.angle) for column in signals.columns] == [False, True]
 
 
 @pytest.mark.parametrize("angle", ["v:0", "v:turn", "v:1"])

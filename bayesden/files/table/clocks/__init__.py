@@ -1,1 +1,1 @@
-"""Time: its columns -> their stamps and dates -> a clock -> the timing of the rows."""
+"""Time: its columns -> their stamps -> dates -> a clock."""

@@ -48,6 +48,8 @@ _CALENDAR_COLUMNS = {
     "second": ("second sec ss sekunde", 61),
 }
 _DATE_FIELDS = {"year", "month", "name", "one"}
+# What a spreadsheet adds to a date.
+_MIDNIGHT = r"[ T]00?:00(?::00(?:\.0+)?)?$"
 # Stamps jitter, but a column with a name of its own may be a rising signal, and must be exact.
 _UNNAMED_JITTER, _NAMED_JITTER = 0.35, 0.02
 # A sweep may go there and back this many times.
@@ -56,52 +58,50 @@ _MOST_REVERSALS = 3
 _JUDGED_ROWS = 200
 
 
-def time_groups(table: Table) -> list[Group]:
-    """The columns that their names or contents mark as time, from the likeliest down."""
+def time_groups(table: Table, unread: bool = False) -> list[Group]:
+    """The columns that their names or contents mark as time, from the likeliest down.
+
+    The `unread` are named as the time, and hold digits in no spelling that we know.
+    """
     numeric, stamped = table.numeric_columns(), table.columns_of(Kind.STAMP)
-    parts = calendar_columns(table, numeric)
     named = [at for at in numeric if _is_named_time(table, at, len(numeric + stamped) == 1)]
     named = [at for at in named if not _is_duration(table, at, named + stamped)]
-    fields = {at: _fields(table, at) for at in stamped}
+    parts, fields = calendar_columns(table, numeric), {at: _fields(table, at) for at in stamped}
+    dates = [at for at in stamped if "minute" not in fields[at] or _all(table, at, _MIDNIGHT)]
+    dates += [at for at in named if _all(table, at, r"^\d{8}$")]
     clocks: list[Group] = [(at,) for at in stamped if not fields[at] & _DATE_FIELDS]
-    dates = [at for at in stamped if "minute" not in fields[at] or _at_midnight(table, at)]
-    dates += [at for at in named if all(re.fullmatch(r"\d{8}", c) for c in table.sample(at))]
-    clocks += [tuple(parts.values())] if "hour" in parts else []
+    joined = tuple(parts.values())
+    clocks += [joined] * ("hour" in parts)
     if "year" in parts:
-        joined = (*parts.values(), *(clocks[0] if clocks and "hour" not in parts else ()))
+        joined += clocks[0] if clocks and "hour" not in parts else ()
     elif dates and clocks:
-        joined = (dates[0], *clocks[0]) if _is_time_of_day(table, clocks[0][0], dates[0]) else ()
-    else:
-        joined = tuple(parts.values()) if len(parts) > 1 else ()
+        # Beside one date a row, a clock time may be that of the sunrise or of the strongest gust.
+        name = table.bare_names[clocks[0][0]]
+        is_time_of_day = not name or _TIME.fullmatch(name) or _repeats(table, dates[0])
+        joined = (dates[0], *clocks[0]) if is_time_of_day else ()
+    joined = joined if len(joined) > 1 else ()
     # Where both are even, a date is better than a time of day.
     stamped.sort(key=lambda at: bool(dates) and (at,) in clocks)
-    singles: list[Group] = [(at,) for at in stamped + named if at not in joined]
-    return [joined, *singles] if joined else singles
-
-
-def unread_times(table: Table) -> list[Group]:
-    """Columns that are named as the time, and hold digits in no spelling that we know."""
-    named = (at for at in table.columns_of(Kind.TEXT) if _TIME.fullmatch(table.bare_name(at)))
-    return [(at,) for at in named if len(set(re.findall(r"\d+", " ".join(table.sample(at))))) > 1]
+    for at in table.columns_of(Kind.TEXT) * unread:
+        digits = set(re.findall(r"\d+", " ".join(table.sample(at))))
+        named += [at] if _TIME.fullmatch(table.bare_names[at]) and len(digits) > 1 else []
+    return [joined] * bool(joined) + [(at,) for at in stamped + named if at not in joined]
 
 
 def axis_groups(table: Table) -> list[Group]:
     """Columns that run in even steps, or one way if they lead or are named as an axis."""
     numeric = sorted(table.numeric_columns(), key=lambda at: at not in table.index_columns)
     found: list[Group] = []
-    leads = True
-    for at in numeric:
-        anonymous, named = table.bare_name(at) in ANONYMOUS, measures_axis(table, at)
-        is_axis = named and _is_sweep(table, at, leads)
-        may_be_axis = not named and (leads or not table.header.labels[at])
+    for position, at in enumerate(numeric):
+        leads, anonymous = position == len(found), table.bare_names[at] in ANONYMOUS
+        if measures_axis(table, at):
+            # A second measure that runs one way may be the signal.
+            found += [(at,)] * ((leads or not found) and _is_sweep(table, at, leads))
         # Judged first by a few cells, so that a column which the user left out need not be read.
-        if may_be_axis and Steps(_sampled(table, at)).mostly_one_way:
+        elif (leads or not table.header.labels[at]) and Steps(_sampled(table, at)).mostly_one_way:
             steps = Steps(table.numbers(at))
-            is_axis = steps.are_even(_UNNAMED_JITTER if anonymous else _NAMED_JITTER)
-            is_axis |= leads and anonymous and not found and steps.one_way
-        # A second measure that runs one way may be the signal.
-        found += [(at,)] if is_axis and (leads or not named or not found) else []
-        leads &= is_axis
+            is_even = steps.are_even(_UNNAMED_JITTER if anonymous else _NAMED_JITTER)
+            found += [(at,)] * (is_even or (anonymous and not position and steps.one_way))
     # Something must remain to be denoised.
     return found[: len(numeric) - 1]
 
@@ -131,8 +131,8 @@ def calendar_columns(table: Table, columns: list[int]) -> dict[str, int]:
 
 def is_dotted_clock(table: Table, column: int) -> bool:
     """Whether stamps like 18.05.00 are times of day: as dates, some would have no month."""
-    found = [re.fullmatch(r"[012]?\d\.([0-5]\d)\.[0-5]\d", cell) for cell in table.sample(column)]
-    return all(found) and any(not 1 <= int(match[1]) <= 12 for match in found if match)
+    has_months = _all(table, column, r"^\d+\.(?:0[1-9]|1[012])")
+    return not has_months and _all(table, column, r"^[012]?\d\.[0-5]\d\.[0-5]\d$")
 
 
 def time_unit(table: Table, column: int) -> float | None:
@@ -153,15 +153,8 @@ def _fields(table: Table, column: int) -> set[str]:
     return set().union(*map(fields_in, cells))
 
 
-def _at_midnight(table: Table, column: int) -> bool:
-    """Whether the stamps are dates, to which a spreadsheet has added 00:00:00."""
-    return all(re.search(r"[ T]00?:00(?::00(?:\.0+)?)?$", cell) for cell in table.sample(column))
-
-
-def _is_time_of_day(table: Table, clock: int, date: int) -> bool:
-    """Beside one date a row, a clock time may be that of the sunrise or of the strongest gust."""
-    name = table.bare_name(clock)
-    return not name or bool(_TIME.fullmatch(name)) or _repeats(table, date)
+def _all(table: Table, column: int, pattern: str) -> bool:
+    return all(re.search(pattern, cell) for cell in table.sample(column))
 
 
 def _repeats(table: Table, column: int) -> bool:
@@ -170,7 +163,7 @@ def _repeats(table: Table, column: int) -> bool:
 
 
 def _is_named_time(table: Table, column: int, alone: bool) -> bool:
-    name, unit = table.bare_name(column), table.unit(column)
+    name, unit = table.bare_names[column], table.unit(column)
     timelike = any(_TIMELIKE.fullmatch(word) for word in words(f"{name} {unit}"))
     if not time_unit(table, column) and (not timelike or is_unit(unit)):
         return False
@@ -194,8 +187,6 @@ def _is_duration(table: Table, column: int, times: list[int]) -> bool:
 
 def _is_sweep(table: Table, column: int, leads: bool) -> bool:
     steps = Steps(table.numbers(column))
-    if len(steps.moves) >= RISING_ROWS:
-        clean = measures_axis(table, column, surely=True) or steps.turn_only_to_restart
-        if (leads and steps.turns <= _MOST_REVERSALS) or (steps.mostly_one_way and clean):
-            return True
-    return steps.are_even(_NAMED_JITTER)
+    clean = measures_axis(table, column, surely=True) or steps.turn_only_to_restart
+    sweeps = (leads and steps.turns <= _MOST_REVERSALS) or (steps.mostly_one_way and clean)
+    return (sweeps and len(steps.moves) >= RISING_ROWS) or steps.are_even(_NAMED_JITTER)

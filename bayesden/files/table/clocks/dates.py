@@ -1,12 +1,9 @@
 """Calendar fields to seconds."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bayesden.arrays import Floats, Mask
-from bayesden.files.table.clocks.stamps import Fields
-from bayesden.files.table.spelling import BadCell
+from bayesden.files.table.clocks.stamps import BadTime, Fields
 from bayesden.files.table.units import DAY
 
 # As in POSIX: 69 is 1969, and 68 is 2068.
@@ -20,73 +17,69 @@ _ORDERS = {
     "month first": ("month", "day", "year"),
     "year first": ("year", "month", "day"),
 }
-_COMPACT_FIELDS = ("month", "day", "hour", "minute", "second")
 
 
-class Moments(NamedTuple):
-    """Seconds from `origin`, and how the stamps were read where there was a choice.
-
-    `origin` is in seconds since 1970, or None for times with no date.
-    """
-
-    seconds: Floats
-    origin: float | None
-    reading: str = ""
-
-
-def to_seconds(fields: Fields) -> Moments:
-    if "day_or_year" in fields:
+def to_seconds(fields: Fields) -> tuple[Floats, float | None, str]:
+    """Seconds from an origin; that origin since 1970, if dated; and any choice that was made."""
+    if (number := fields.pop("day_or_year", None)) is not None:
         # Of a month and its year, the month changes more often.
-        number = fields.pop("day_or_year")
         is_year = np.count_nonzero(np.diff(number)) < np.count_nonzero(np.diff(fields["month"]))
         fields["year" if is_year else "day"] = number
-    if fields.keys() & {"one", "month"} and not fields.keys() & {"three", "year"}:
-        # In a leap year, every date exists.
-        first, name = (fields["one"], "three") if "one" in fields else (fields["month"], "year")
-        return to_seconds(fields | {name: 0 * first + 2000})._replace(origin=None)
-    if "one" in fields:
-        return _in_best_order(fields)
+    dated = "three" in fields or "year" in fields
+    for part, year in (("one", "three"), ("month", "year")):
+        if part in fields and not dated:
+            # In a leap year, every date exists.
+            fields[year] = 0 * fields[part] + 2000
+    order, fields = _in_best_order(fields) if "one" in fields else ("", fields)
     seconds, origin, impossible = _seconds(fields)
     if impossible.any():
-        raise BadCell(int(impossible.argmax()), "is not a possible date or time")
+        raise BadTime(impossible.argmax(), "is not a possible date or time")
     # After 23:59:60 the clock begins the same second again, unless that 60 was only rounded.
-    leaps = fields.get("second", np.zeros(1))[:-1] >= 60
-    if leaps.any() and seconds[-1] > seconds[0]:
+    if (leaps := fields.get("second", np.zeros(1))[:-1] >= 60).any() and seconds[-1] > seconds[0]:
         seconds[1:] += np.cumsum(leaps & (np.diff(seconds) <= 0))
     if "year" in fields:
-        return Moments(seconds, origin)
-    only_two = "hour" in fields and "second" not in fields
-    return Moments(_past_midnight(seconds, fields), None, "hours and minutes" if only_two else "")
+        return seconds, origin if dated else None, order
+    # Clock times go on past midnight, and a spreadsheet's mm:ss.0 past the hour.
+    period, known = DAY if "hour" in fields else 3600, np.flatnonzero(~np.isnan(seconds))
+    if len(known) and np.ptp(seconds[known]) < period:
+        steps = np.diff(seconds[known])
+        direction = -1 if np.sign(steps).sum() < 0 else 1
+        seconds[known[1:]] += direction * period * np.cumsum(direction * steps < -period / 2)
+    return seconds, None, "hours and minutes" * ("hour" in fields and "second" not in fields)
 
 
-def compact_date(values: Floats) -> Fields | None:
+def compact_date(values: Floats) -> Fields:
     """The fields of numbers like 19580329 or 20240131235959, if every one is such a date."""
     known = values[~np.isnan(values)]
     digits = len(str(int(known[0])))
     if digits not in (6, 8, 10, 12, 14) or (digits < 14 and (known % 1).any()):
-        return None
-    fields, year = {}, values
-    for field in reversed(_COMPACT_FIELDS[: digits // 2 - 2]):
-        year, fields[field] = np.divmod(year, 100)
-    fields["year"] = year
-    is_date = 1700 <= np.nanmin(year) <= np.nanmax(year) <= 2200 and not _seconds(fields)[2].any()
-    return fields if is_date else None
+        return {}
+    fields = _in_pairs(
+        values, ["year", "month", "day", "hour", "minute", "second"][: digits // 2 - 1]
+    )
+    is_date = 1700 <= np.nanmin(fields["year"]) <= np.nanmax(fields["year"]) <= 2200
+    return fields if is_date and not _seconds(fields)[2].any() else {}
 
 
-def compact_time(values: Floats) -> Fields | None:
+def compact_time(values: Floats) -> Fields:
     """The fields of numbers like 125959 or 1259, if they leap from 59 to 100 as clocks do."""
     known = values[~np.isnan(values)]
     if known.min() < 0 or known.max() >= 240_000 or (known % 100 >= 60).any():
-        return None
+        return {}
     steps, carries = np.abs(np.diff(known)), np.abs(np.diff(known // 100)) == 1
     if carries.all() or not carries.any():
-        return None
-    if not np.isclose(np.median(steps[carries]) - 40, np.median(steps[~carries]), rtol=0.2):
-        return None
-    rest, last = np.divmod(values, 100)
-    if known.max() <= 2400:
-        return {"hour": rest, "minute": last}
-    return {"hour": rest // 100, "minute": rest % 100, "second": last}
+        return {}
+    leaps = np.isclose(np.median(steps[carries]) - 40, np.median(steps[~carries]), rtol=0.2)
+    names = ["hour", "minute"] if known.max() <= 2400 else ["hour", "minute", "second"]
+    return _in_pairs(values, names) if leaps else {}
+
+
+def _in_pairs(values: Floats, names: list[str]) -> Fields:
+    """Two digits for each field but the first, which has the rest."""
+    fields = {}
+    for name in reversed(names[1:]):
+        values, fields[name] = np.divmod(values, 100)
+    return fields | {names[0]: values}
 
 
 def _seconds(fields: Fields) -> tuple[Floats, float, Mask]:
@@ -119,46 +112,29 @@ def _seconds(fields: Fields) -> tuple[Floats, float, Mask]:
     return seconds, first_day * DAY, impossible & ~absent
 
 
-def _past_midnight(seconds: Floats, fields: Fields) -> Floats:
-    """Clock times go on past midnight, and a spreadsheet's mm:ss.0 past the hour."""
-    period = DAY if "hour" in fields else 3600.0
-    known = ~np.isnan(seconds)
-    if known.any() and np.ptp(seconds[known]) < period:
-        steps = np.diff(seconds[known])
-        direction = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
-        turns = np.cumsum(direction * steps < -period / 2)
-        seconds[np.flatnonzero(known)[1:]] += direction * period * turns
-    return seconds
-
-
-def _in_best_order(fields: Fields) -> Moments:
-    """Read 01/02/2024 in the one order that gives real dates in even succession."""
+def _in_best_order(fields: Fields) -> tuple[str, Fields]:
+    """01/02/2024 in the one order that gives real dates in even succession, and its name."""
     parts = [fields.pop(part) for part in ("one", "two", "three")]
     readings, first_impossible = [], 0
-    for reading, order in _ORDERS.items():
-        # Without times of day, days read year first would pass for a series of years.
-        if reading == "year first" and "hour" not in fields:
-            continue
-        ordered = {
-            name: np.where(np.isnan(part), fields.get(name, np.nan), part)
-            for name, part in zip(order, parts, strict=True)
-        }
-        seconds, origin, impossible = _seconds(fields | ordered)
+    # Without times of day, days read year first would pass for a series of years.
+    for order, names in list(_ORDERS.items())[: 3 if "hour" in fields else 2]:
+        named = zip(names, parts, strict=True)
+        ordered = fields | {name: np.fmax(part, fields.get(name, np.nan)) for name, part in named}
+        seconds, _, impossible = _seconds(ordered)
         first_impossible = max(first_impossible, int(impossible.argmax()))
         if not impossible.any():
-            readings.append(Moments(seconds, origin, reading))
+            readings.append((*_disorder(seconds), order, ordered, seconds))
     if not readings:
-        raise BadCell(first_impossible, "fits no order of day and month that the other rows fit")
-    if len(readings) == 1:
-        return readings[0]
-    ranked = sorted(((*_disorder(each.seconds), each) for each in readings), key=lambda x: x[:2])
-    (turns, longest, best), (more_turns, longer, other) = ranked[:2]
-    if np.array_equal(best.seconds, other.seconds, equal_nan=True):
-        return best._replace(reading="")
-    if turns < more_turns or longest < _EVEN_STEPS < longer or _CLEARLY_LONGER * longest < longer:
-        return best
-    position = int(np.argmax(np.abs(best.seconds - other.seconds) > 0))
-    raise BadCell(position, "may have the day or the month first", "write the dates as YYYY-MM-DD")
+        raise BadTime(first_impossible, "fits no order of day and month that the other rows fit")
+    (turns, longest, order, ordered, best), *others = sorted(readings, key=lambda x: x[:2])
+    for more_turns, longer, _, _, other in others[:1]:
+        if not (differ := np.abs(best - other) > 0).any():
+            return "", ordered
+        is_evener = longest < _EVEN_STEPS < longer or _CLEARLY_LONGER * longest < longer
+        if turns == more_turns and not is_evener:
+            remedy = "write the dates as YYYY-MM-DD"
+            raise BadTime(differ.argmax(), "may have the day or the month first", remedy)
+    return order, ordered
 
 
 def _disorder(seconds: Floats) -> tuple[int, float]:

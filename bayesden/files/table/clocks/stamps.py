@@ -6,15 +6,14 @@ then read together, which is what makes a million time stamps cheap.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Floats
-from bayesden.files.table.pieces import Bytes, as_bytes, number_cells
-from bayesden.files.table.spelling import BadCell, is_missing, unquote
+from bayesden.files.table.spelling import distinct_cells, is_missing, unquote
 
 # A value for each row by field: year, month, day, hour, minute, second, fraction, and `shift`, the
 # seconds to add for the zone. `one`, `two` and `three` are the parts of a date whose order the
@@ -23,7 +22,7 @@ from bayesden.files.table.spelling import BadCell, is_missing, unquote
 Fields: TypeAlias = dict[str, Floats]
 
 _SHAPE = bytes.maketrans(b"123456789", b"000000000")
-_LONGEST_STAMP = 100
+_LONGEST_STAMP, _ROWS_AT_ONCE = 100, 16384
 # English, German, French, Spanish, Italian, Dutch and Portuguese, by how the names begin.
 _MONTHS = (
     "jan jän ene gen", "feb fév fev", "mar mär mrz mrt maa", "apr avr abr", "may mai mag mei",
@@ -80,42 +79,40 @@ _SEVERAL_CELLS = re.compile(r"[;|]|[0Z],-?0+\.0")
 _SUMMER_TIME = re.compile(r".+DT|[CEWM]ES[TZ]|BST")
 
 
+class BadTime(Exception):
+    """Holds the position of a cell that cannot be read, the problem, and perhaps a remedy."""
+
+
 def fields_in(cell: str) -> set[str]:
     """The fields that a stamp spells out. Any other cell has none."""
     match = _match(cell.encode().translate(_SHAPE).decode())
     return {field for field, text in match.groupdict().items() if text} if match else set()
 
 
-def read_stamps(batches: Iterable[tuple[slice, bytes]], count: int) -> Fields:
-    """The fields of `count` cells, which come in batches with NULs between them."""
-    fields: Fields = defaultdict(lambda: np.full(count, np.nan))
-    for batch, joined in batches:
-        shapes: dict[bytes, int] = {}
-        shape_numbers = number_cells(joined.translate(_SHAPE), shapes)
-        codes = as_bytes(b"\0" + joined)
-        starts = np.flatnonzero(codes == 0) + 1
-        for raw_shape, number in shapes.items():
-            rows, shape = np.flatnonzero(shape_numbers == number), unquote(raw_shape.decode())
-            if is_missing(shape):
-                continue
-            if not (match := _match(shape)):
-                remedy = "write it like 2024-03-05 14:30:00"
-                raise BadCell(batch.start + int(rows[0]), "is not a date or a time", remedy)
-            first = starts[rows] + raw_shape.index(shape.encode())
-            digits = codes[first + np.arange(len(shape.encode()))[:, None]] - np.uint8(ord("0"))
-            for field, values in _read_shape(match, digits).items():
-                fields[field][batch][rows] = values
+def read_stamps(cells: bytes) -> Fields:
+    """The fields of NUL-separated cells."""
+    shapes, numbers = distinct_cells(cells.translate(_SHAPE))
+    sizes = np.array([len(shape) + 1 for shape in shapes])[numbers]
+    starts, order = np.cumsum(sizes) - sizes, np.argsort(numbers, kind="stable")
+    fields: Fields = defaultdict(lambda: np.full(len(numbers), np.nan))
+    for raw, rows in zip(shapes, np.split(order, np.bincount(numbers).cumsum()), strict=False):
+        if is_missing(shape := unquote(raw.decode())):
+            continue
+        if not (match := _match(shape)):
+            raise BadTime(rows[0], "is not a date or a time", "write it like 2024-03-05 14:30:00")
+        windows = sliding_window_view(np.frombuffer(cells, np.uint8), len(shape.encode()))
+        for some in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
+            digits = windows[starts[some] + raw.index(shape.encode())].T - np.uint8(ord("0"))
+            for field, values in _read_shape(match, np.ascontiguousarray(digits)).items():
+                fields[field][some] = values
     return dict(fields)
 
 
 @lru_cache(maxsize=1024)
 def _match(shape: str) -> re.Match[str] | None:
     # Most cells are words or plain numbers, which need not wait for the patterns to compile.
-    if len(shape) > _LONGEST_STAMP or shape.count("0") < 2 or not _TELLTALE.search(shape):
-        return None
-    if _SEVERAL_CELLS.search(shape):
-        return None
-    for spelling in _SPELLINGS:
+    may_be = len(shape) <= _LONGEST_STAMP and shape.count("0") > 1 and _TELLTALE.search(shape)
+    for spelling in _SPELLINGS if may_be and not _SEVERAL_CELLS.search(shape) else ():
         match = re.fullmatch(rf"\[?(?:{spelling})\]?", shape)
         if match and ("name" not in match.groupdict() or _month(match["name"])):
             return match
@@ -127,25 +124,19 @@ def _month(name: str) -> int:
     return next((number for number, found in enumerate(known, 1) if found), 0)
 
 
-def _read_shape(match: re.Match[str], digits: Bytes) -> Fields:
-    """`digits` is (bytes of the shape, cells)."""
+def _read_shape(match: re.Match[str], digits: Any) -> dict[str, Any]:
+    """`digits` is (bytes of the shape, cells). A field that all cells share is one number."""
     parts = {field: text for field, text in match.groupdict().items() if text}
-    fields: Fields = {}
+    fields: dict[str, Any] = {"month": _month(parts["name"])} if "name" in parts else {}
     for field, text in parts.items():
         if text[0] == "0":
-            start = len(match.string[: match.start(field)].encode())
-            places = np.arange(len(text))
+            start, places = len(match.string[: match.start(field)].encode()), np.arange(len(text))
             powers = -1 - places if field == "fraction" else places[::-1]
             fields[field] = 10.0**powers @ digits[start : start + len(text)]
-    shift = np.zeros(digits.shape[1])
-    if "name" in parts:
-        fields["month"] = shift + _month(parts["name"])
     if "half" in parts:
         fields["hour"] = fields["hour"] % 12 + 12 * (parts["half"] in "Pp")
-    if "east" in parts:
-        east = 3600 * fields.pop("zone_hour") + 60 * fields.pop("zone_minute", 0)
-        shift += -east if parts["east"] == "+" else east
-    elif _SUMMER_TIME.fullmatch(parts.get("zone", "")):
-        shift -= 3600
-    shift += 86400 * fields.pop("days", 0)
-    return {**fields, "shift": shift}
+    east = 3600 * fields.pop("zone_hour", 0) + 60 * fields.pop("zone_minute", 0)
+    if "east" not in parts and _SUMMER_TIME.fullmatch(parts.get("zone", "")):
+        east = 3600
+    shift = 86400 * fields.pop("days", 0) + (east if parts.get("east") == "-" else -east)
+    return fields | {"shift": shift}

@@ -1,1 +1,1 @@
-"""Tables that are not plain text: compressed, in a workbook, or in typed columns."""
+"""Tables that are not plain text: in a workbook, or in typed columns."""

@@ -1,12 +1,12 @@
 """A pandas Series or DataFrame as a table. Only imported once the caller has given one."""
 
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesden.errors import UsageError
-from bayesden.files.table.containers.columns import Array, ColumnTable, float_type
+from bayesden.files.table.containers.columns import Array, ColumnTable
 from bayesden.files.table.table import Edits
 
 
@@ -29,24 +29,18 @@ class FrameTable(ColumnTable):
 
     def results(self, edits: Edits) -> tuple[Any, Any]:
         """The frame with its new values, and the deviations of its denoised columns, if any."""
-        frame = self._frame.copy()
-        for at, values in edits.values.items():
-            if at in self.index_columns:
-                raise UsageError(
-                    f"{self.names[at]!r} is the index", "make it a column to denoise it"
-                )
-            old, new = frame.iloc[:, at], self.edited(at, values)
+        for at in self.index_columns & set(edits.values):
+            raise UsageError(f"{self.names[at]!r} is the index", "make it a column to denoise it")
+        frame, errors = self._frame.copy(), self._frame.iloc[:, list(edits.deviations)].copy()
+        values, deviations = self.typed(edits)
+        for at, new in values.items():
             # Types that pandas has added hold NA where numpy has NaN.
-            if not isinstance(old.dtype, np.dtype):
-                new = pd.array(new, old.dtype if old.dtype.kind == "f" else "Float64")
+            if not isinstance(old := frame.iloc[:, at].dtype, np.dtype):
+                new = pd.array(new, old if old.kind == "f" else "Float64")
             frame.isetitem(at, new)
-        deviations = self._frame.iloc[:, list(edits.deviations)].copy()
-        for place, (at, values) in enumerate(edits.deviations.items()):
-            deviations.isetitem(place, values.astype(float_type(self.columns[at])))
-        return self._like_input(frame), self._like_input(deviations) if edits.deviations else None
-
-    def write(self, file: BinaryIO, edits: Edits) -> None:
-        self.results(edits)[0].to_csv(file)
+        for at, new in enumerate(deviations.values()):
+            errors.isetitem(at, new)
+        return self._like_input(frame), self._like_input(errors) if deviations else None
 
     def _like_input(self, frame: Any) -> Any:
         return frame.iloc[:, 0].rename(self._data.name) if self._data.ndim == 1 else frame

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bayesden.files.inputs import check_table_size
-from bayesden.files.table.containers.columns import Array, ColumnTable, float_type
+from bayesden.files.table.containers.columns import Array, ColumnTable
 from bayesden.files.table.table import Edits
 
 _BATCH_ROWS = 16384
@@ -39,15 +39,15 @@ class ParquetTable(ColumnTable):
         self.index_columns = frozenset(at for at, name in enumerate(names) if name in index)
 
     def write(self, file: BinaryIO, edits: Edits) -> None:
-        table, retyped = self._table, set()
-        for at, values in edits.values.items():
-            nulls = table.column(at).is_null().to_numpy() & np.isnan(values)
-            column, field = pa.array(self.edited(at, values), mask=nulls), table.field(at)
-            table = table.set_column(at, field.with_type(column.type), column)
-            retyped |= {field.name} if column.type != field.type else set()
-        for at, values in edits.deviations.items():
-            column = pa.array(values.astype(float_type(self.columns[at])), mask=np.isnan(values))
-            table = table.append_column(self.deviation_name(at), column)
+        table, (values, deviations) = self._table, self.typed(edits)
+        for at, new in values.items():
+            column = pa.array(new, mask=table.column(at).is_null().to_numpy() & np.isnan(new))
+            table = table.set_column(at, table.field(at).with_type(column.type), column)
+        retyped = {
+            table.field(at).name for at in values if table.field(at) != self._table.field(at)
+        }
+        for at, new in deviations.items():
+            table = table.append_column(self.deviation_name(at), pa.array(new, from_pandas=True))
         # pandas would turn such columns back into whole numbers.
         if retyped and (about := table.schema.pandas_metadata):
             for entry in about["columns"]:

@@ -23,11 +23,8 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 
 from bayesden.errors import BayesdenError
 from bayesden.files.inputs import check_table_size
-from bayesden.files.table.containers.archives import open_zip
 from bayesden.files.table.containers.columns import Array
-from bayesden.files.table.delimited.cells import find_line_ends, split_cells
 from bayesden.files.table.delimited.table import DelimitedTable
-from bayesden.files.table.delimited.text import Text
 from bayesden.files.table.table import Edits, counted
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
@@ -49,19 +46,23 @@ class Workbook(DelimitedTable):
     format = "xlsx"
 
     def __init__(self, name: str, data: bytes, decimal: str | None) -> None:
-        self._archive = open_zip(data)
+        lines = io.StringIO()
         # They tell what openpyxl could not save again, and it saves nothing here.
         with warnings.catch_warnings(action="ignore"):
-            sheet, others = self._open_sheet(data)
-            lines = io.StringIO()
-            writer = csv.writer(lines, delimiter="\t")
+            reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            reader.read()
+            self._archive, sheet = reader.archive, reader.wb.active
+            parts = {each.name: link.target for each, link in reader.parser.find_sheets()}
+            sizes = {x: self._archive.getinfo(parts[x.title]).file_size for x in reader.wb}
+            if sizes.get(sheet, 0) < _MINOR_SHEET * max(sizes.values()):
+                sheet = max(sizes, key=sizes.__getitem__)
+            self._part, writer = parts[sheet.title], csv.writer(lines, delimiter="\t")
             sheet.reset_dimensions()
             for row in sheet.values:
                 writer.writerow(map(_spelled, row))
                 check_table_size(lines.tell())
-        body = lines.getvalue().encode() or b"\n"
-        super().__init__(name, Text(body), split_cells(body, find_line_ends(body), "\t"), decimal)
-        if others:
+        super().__init__(name, lines.getvalue().encode() or b"\n", "\t", decimal, "utf-8")
+        if others := len(sizes) - 1:
             self.notes.append(f"sheet: {sheet.title}; {counted(others, 'other')} not denoised")
 
     def write(self, file: BinaryIO, edits: Edits) -> None:
@@ -77,19 +78,8 @@ class Workbook(DelimitedTable):
                 copy.writestr(ZipInfo(member.filename, member.date_time), content, ZIP_DEFLATED)
         file.write(packed.getbuffer())
 
-    def _open_sheet(self, data: bytes) -> tuple[Any, int]:
-        reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-        reader.read()
-        parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
-        sizes = {x: self._archive.getinfo(parts[x.title]).file_size for x in reader.wb.worksheets}
-        sheet = reader.wb.active
-        if sizes.get(sheet, 0) < _MINOR_SHEET * max(sizes.values()):
-            sheet = max(sizes, key=sizes.__getitem__)
-        self._part = parts[sheet.title]
-        return sheet, len(sizes) - 1
-
     def _edited_sheet(self, xml: str, edits: Edits) -> str:
-        beyond = int(np.diff(self.cells.firsts).max())
+        beyond = int(np.diff(self.split.firsts).max())
         added = dict(enumerate(edits.deviations, beyond))
         _check_size(0, beyond + len(added))
         columns = {**edits.values, **{at: edits.deviations[of] for at, of in added.items()}}

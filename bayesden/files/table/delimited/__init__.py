@@ -1,1 +1,1 @@
-"""Delimited text: text -> delimiter -> cells -> layout -> header -> table, and back by splice."""
+"""Delimited text: delimiter -> cells -> layout -> header -> table, and back by splice."""

@@ -7,54 +7,49 @@ No CSV library reports offsets. So each delimiter and line end is a possible bou
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesden.arrays import Integers, Mask
 from bayesden.errors import BayesdenError
-from bayesden.files.table.pieces import Bytes, Pieces, as_bytes, batches, gather
 from bayesden.files.table.spelling import unquote
 
-# Spreadsheets stop at 16,384 columns.
-MAX_COLUMNS = 50_000
-# 50,000 columns of full-precision numbers take under 2 MiB.
-MAX_LINE_BYTES = 8 * 2**20
+# Spreadsheets stop at 16,384 columns. 50,000 of full-precision numbers take under 2 MiB.
+MAX_COLUMNS, MAX_LINE_BYTES = 50_000, 8 * 2**20
 # The csv module's own limit.
 MAX_CELL_BYTES = 131_072
-# Bytes searched at a time, which keeps the temporaries in the cache.
-_STRIDE = 2**18
-# Stands for the delimiter, whatever it is, in the text that the csv module sees.
-_MARK = "\x1f"
-_NEUTRAL = bytes.maketrans(b"\0\x1f\t\r\n", b"??   ")
-# As a serial plotter prints values, perhaps after a time stamp that has no label.
-LABELLED_VALUE = re.compile(
+# Stands for the delimiter of lines that a program prints, in which each value is a cell.
+PRINTED = "printed"
+# A time stamp that leads the line, or a value that may have a label, as in `left:1.5`.
+PRINTED_VALUE = re.compile(
     rb"(?m)^\[?\d[\d:./T-]*(?: \d\d?:[\d:.]+)?[]Z]?(?=[ \t,;])"
-    rb"|\b[A-Za-z_]\w*(?: \d)?(?: ?[(\[][^)\]\n]{1,12}[)\]])? ?[:=][ \t]*"
-    rb"((?:[-+.\d]|(?i:nan))[^\s,;|]*)"
+    rb"|(?P<label>\b[A-Za-z_]\w*(?: \d)?(?: ?[(\[][^)\]\n]{1,12}[)\]])? ?[:=][ \t]*)"
+    rb"(?P<labelled>(?:[-+.\d]|(?i:nan))[^\s,;|]*)"
+    rb"|(?<![^\s,;(\[])(?:-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|nan)(?=[\s,;)\]])"
 )
-# Stands for the delimiter of such text.
-LABELS = "labels"
 _CR, _LF, _SPACE, _TAB = b"\r\n \t"
+# Stands for the delimiter, whatever it is, in the text that the csv module sees.
+_MARK = 0x1F
+_NEUTRAL = bytes.maketrans(b"\0\x1f\t\r\n", b"??   ")
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(NamedTuple):
     """Cell k lies between the offsets `bounds[k]` and `bounds[k + 1]`, with its padding and quotes.
 
     Row r holds the cells from `firsts[r]` up to `firsts[r + 1]`. Rows may differ in length.
-    In `labelled` text, such as `left:1.5 right:2.5`, labels and values are cells by turns.
+    The LF of a CRLF is padding of the next row.
     """
 
     text: bytes
     delimiter: str | None
     bounds: Integers
     firsts: Integers
-    labelled: bool = False
 
-    def __len__(self) -> int:
+    @property
+    def row_count(self) -> int:
         return len(self.firsts) - 1
 
     def counts(self, rows: Integers) -> Integers:
@@ -67,32 +62,31 @@ class Cells:
         ends = self.bounds.take(np.minimum(cells + 1, past_row)).astype(np.intp)
         return np.minimum(self.bounds.take(np.minimum(cells, past_row)) + 1, ends), ends
 
-    def column(self, rows: Integers, column: int) -> Iterator[tuple[slice, bytes]]:
-        """Batches of a column's raw cells, with a NUL between each and the next."""
-        for batch in batches(len(rows)):
-            starts, ends = self.spans(rows[batch], column)
-            lengths = ends - starts + 1
-            joined = gather(Pieces(as_bytes(self.text), starts, lengths))
-            if not joined.all():
-                joined[joined == 0] = ord("?")
-            joined[np.cumsum(lengths) - 1] = 0
-            yield batch, joined[:-1].tobytes()
-
     def line(self, row: int) -> str:
         before, end = self.bounds[self.firsts[row : row + 2]]
-        return self.text[before + 1 : end].decode()
+        return self.text[before + 1 : end].decode().lstrip("\n")
 
     def row(self, row: int) -> list[str]:
         bounds = self.bounds[self.firsts[row] : self.firsts[row + 1] + 1].tolist()
         return [unquote(self.text[before + 1 : end].decode()) for before, end in pairwise(bounds)]
 
 
+def as_bytes(text: bytes | bytearray) -> NDArray[np.uint8]:
+    return np.frombuffer(text, np.uint8)
+
+
+def gather(text: bytes, starts: Integers, lengths: Integers) -> NDArray[np.uint8]:
+    """These runs of the text, end to end."""
+    sources = np.repeat(starts + lengths - np.cumsum(lengths), lengths)
+    sources += np.arange(len(sources))
+    return as_bytes(text).take(sources)
+
+
 def trim(text: bytes, starts: Integers, ends: Integers, padding: bytes) -> None:
     """Narrow the spans, in place, to leave out the `padding` bytes at either end."""
-    codes, is_padding = as_bytes(text), np.zeros(256, bool)
-    is_padding[as_bytes(padding)] = True
+    codes, is_padding = as_bytes(text), np.isin(np.arange(256), as_bytes(padding))
     starts, ends = starts.reshape(-1), ends.reshape(-1)
-    for edge, inside, step in ((ends, -1, -1), (starts, 0, 1)):
+    for edge, inside, step in ((starts, 0, 1), (ends, -1, -1)):
         moving = np.flatnonzero(is_padding.take(codes.take(edge + inside)) & (starts < ends))
         while len(moving):
             edge[moving] += step
@@ -100,58 +94,49 @@ def trim(text: bytes, starts: Integers, ends: Integers, padding: bytes) -> None:
             moving = moving[padded & (starts[moving] < ends[moving])]
 
 
-def find_line_ends(text: bytes) -> Integers:
-    """The offset of the last byte of each LF, CRLF or CR."""
-    ends = _offsets(text, lambda _, at, after: (at == _LF) | ((at == _CR) & (after != _LF)))
-    lengths = np.diff(ends, prepend=np.int32(0))
-    if lengths.max() > MAX_LINE_BYTES:
+def split_lines(text: bytes) -> Cells:
+    """A cell for each line of a text that ends with a line end."""
+    codes = as_bytes(text)
+    at = np.flatnonzero(codes <= _CR)
+    ends = at[(codes[at] == _CR) | ((codes[at] == _LF) & (codes[at - 1] != _CR))]
+    bounds = np.append(-1, ends).astype(np.int32)
+    if (lengths := np.diff(bounds)).max() > MAX_LINE_BYTES:
         raise BayesdenError(
             f"line {lengths.argmax() + 1} has {lengths.max():,} bytes, over the limit of 8 MiB",
             "put each sample on a row of its own",
         )
-    return ends
+    return Cells(text, None, bounds, np.arange(len(bounds)))
 
 
-def split_cells(text: bytes, line_ends: Integers, delimiter: str | None) -> Cells:
+def split_cells(lines: Cells, delimiter: str | None) -> Cells:
     """A `delimiter` of " " is any run of spaces and tabs, and None leaves each row whole."""
-    found = [np.array([-1], np.int32), line_ends]
-    labelled = delimiter == LABELS
-    if delimiter == " ":
-        found.append(_offsets(text, _starts_blank_run))
-    elif labelled:
-        delimiter = ","
-        edges = [(match.start(1) - 1, match.end()) for match in LABELLED_VALUE.finditer(text)]
-        places = np.array(edges, np.int32).ravel()
-        found.append(places[(places >= 0) & ~_is_line_end(as_bytes(text)[places])])
+    text, codes, marks = lines.text, as_bytes(lines.text), np.empty(0, np.intp)
+    if delimiter == PRINTED:
+        spans = [x.span("labelled" if x["label"] else 0) for x in PRINTED_VALUE.finditer(text)]
+        marks = np.unique(np.array(spans, np.intp).reshape(-1, 2) - [1, 0])
+        marks = marks[~_is_line_end(codes[marks])]
+    elif delimiter == " ":
+        marks = np.flatnonzero(
+            ((codes[1:] == _SPACE) | (codes[1:] == _TAB)) & (codes[:-1] > _SPACE)
+        )
+        marks += 1
     elif delimiter:
-        found.append(_offsets(text, lambda _, at, __: at == ord(delimiter)))
-    bounds = np.concatenate(found)
+        marks = np.flatnonzero(codes == ord(delimiter))
+    bounds: Integers = np.concatenate([lines.bounds, marks], dtype=np.int32)
     bounds.sort(kind="stable")
-    if b'"' in text and not labelled:
+    if b'"' in text and delimiter != PRINTED:
         bounds = _drop_quoted(text, bounds)
-    ends_row = _is_line_end(as_bytes(text)[bounds])
-    cells = Cells(text, delimiter, bounds, np.flatnonzero(ends_row).astype(np.int32), labelled)
-    _check_limits(cells)
-    return cells
+    firsts = np.flatnonzero(_is_line_end(codes[bounds])).astype(np.int32)
+    if (counts := np.diff(firsts)).max() > MAX_COLUMNS:
+        problem = f"row {counts.argmax() + 1} has {counts.max():,} columns"
+        remedy = "put each signal in a column, with a row for each sample"
+        raise BayesdenError(f"{problem}, over the limit of {MAX_COLUMNS:,}", remedy)
+    if (sizes := np.diff(bounds)).max() > MAX_CELL_BYTES:
+        raise _overlong_cell(int(np.searchsorted(firsts, sizes.argmax(), "right")))
+    return Cells(text, delimiter, bounds, firsts)
 
 
-def _offsets(text: bytes, test: Callable[[Bytes, Bytes, Bytes], Mask]) -> Integers:
-    """Where `test(byte before, byte, byte after)` holds."""
-    found = []
-    for start in range(0, len(text), _STRIDE):
-        before = text[start - 1 : start] if start else b"\n"
-        after = text[start + _STRIDE : start + _STRIDE + 1] or b" "
-        window = as_bytes(before + text[start : start + _STRIDE] + after)
-        hits = np.flatnonzero(test(window[:-2], window[1:-1], window[2:]))
-        found.append((hits + start).astype(np.int32))
-    return np.concatenate(found)
-
-
-def _starts_blank_run(before: Bytes, at: Bytes, _: Bytes) -> Mask:
-    return ((at == _SPACE) | (at == _TAB)) & (before > _SPACE)
-
-
-def _is_line_end(codes: Bytes) -> Mask:
+def _is_line_end(codes: NDArray[np.uint8]) -> Mask:
     return (codes == _LF) | (codes == _CR)
 
 
@@ -161,46 +146,25 @@ def _drop_quoted(text: bytes, bounds: Integers) -> Integers:
     last = int(np.searchsorted(bounds, text.rindex(b'"')))
     last += int(ends_line[last:].argmax())
     marked = bytearray(text[: bounds[last] + 1].translate(_NEUTRAL))
-    as_bytes(marked)[bounds[1 : last + 1]] = np.where(ends_line[1 : last + 1], _LF, ord(_MARK))
+    as_bytes(marked)[bounds[1 : last + 1]] = np.where(ends_line[1 : last + 1], _LF, _MARK)
     lines = io.TextIOWrapper(io.BytesIO(marked), "latin-1", newline="\n")
-    reader = csv.reader(lines, delimiter=_MARK, skipinitialspace=True)
-    keep, done = np.ones(len(bounds), bool), 1
-    unclosed = False
+    reader = csv.reader(lines, delimiter=chr(_MARK), skipinitialspace=True)
+    real = [np.array([True])]
     try:
         # With NULs between the fields, any delimiter or line end that remains was inside one.
         while records := list(map("\0".join, islice(reader, 1024))):
             fields = as_bytes("\0".join([*records, ""]).encode("latin-1"))
-            real = fields[(fields == 0) | (fields == _LF) | (fields == ord(_MARK))] == 0
-            unclosed = done + len(real) > last + 1
-            real = real[: last + 1 - done]
-            keep[done : done + len(real)] = real
-            done += len(real)
+            real.append(fields[(fields == 0) | (fields == _LF) | (fields == _MARK)] == 0)
     except csv.Error:
         raise _overlong_cell(reader.line_num) from None
-    if unclosed:
-        opening = np.flatnonzero(keep[: last + 1])[-1]
-        raise BayesdenError(
-            f"line {ends_line[: opening + 1].sum()} opens a quote that is never closed",
-            'close it, or remove the "',
-        )
-    return bounds[keep]
-
-
-def _check_limits(cells: Cells) -> None:
-    counts = np.diff(cells.firsts)
-    if counts.max() > MAX_COLUMNS:
-        raise BayesdenError(
-            f"row {counts.argmax() + 1} has {counts.max():,} columns, "
-            f"over the limit of {MAX_COLUMNS:,}",
-            "put each signal in a column, with a row for each sample",
-        )
-    sizes = np.diff(cells.bounds)
-    if sizes.max() > MAX_CELL_BYTES:
-        raise _overlong_cell(int(np.searchsorted(cells.firsts, sizes.argmax(), "right")))
+    dropped = np.flatnonzero(~(keep := np.concatenate(real)))
+    if len(keep) > last + 1:
+        line = ends_line[: np.flatnonzero(keep[:-1])[-1] + 1].sum()
+        problem = f"line {line} opens a quote that is never closed"
+        raise BayesdenError(problem, 'close it, or remove the "')
+    return np.delete(bounds, dropped)
 
 
 def _overlong_cell(line: int) -> BayesdenError:
-    return BayesdenError(
-        f"by line {line}, a cell is over the limit of {MAX_CELL_BYTES:,} bytes",
-        "look for a quote that is never closed, or give the --delimiter",
-    )
+    problem = f"by line {line}, a cell is over the limit of {MAX_CELL_BYTES:,} bytes"
+    return BayesdenError(problem, "look for a quote that is never closed, or give the --delimiter")

@@ -1,11 +1,10 @@
 """The sample rate, where an instrument states it above or beside the data."""
 
 import re
-from typing import NamedTuple
 
+from bayesden.files.table import units
 from bayesden.files.table.delimited.cells import Cells
 from bayesden.files.table.spelling import read_any_number
-from bayesden.files.table.units import hertz_in, is_unit, normal, seconds_in, split_unit, words
 
 _SAMPLING = r"(?:sampl(?:e|es|ing)|scan|logging|log|acquisition|data|frame|record|recording)"
 _RATE = re.compile(
@@ -17,7 +16,7 @@ _INTERVAL = re.compile(
     r"|sampl(?:e|ing) time|delta ?[xt]|abtastintervall)|interval|intervall|increment|dt"
 )
 # A label, then perhaps a value and its unit: `# Sample rate: 1 kHz`.
-_STATEMENT = re.compile(r"(?P<label>[^:=\d]*)[:= ]*(?P<rest>.*)")
+_STATEMENT = re.compile(r"([^:=\d]*)[:= ]*(.*)", re.S)
 _QUANTITY = re.compile(
     r"(?:[A-Za-z]\w*: ?)?(?P<number>\+?[\d.,]*\d(?:[eE][-+]?\d+)?)(?![\d:]) ?(?P<unit>[^\s,;]*)"
 )
@@ -28,13 +27,8 @@ _ANY_DELIMITER = re.compile(r"[\t;]|,(?!\d)|(?<!\d),")
 _SEARCHED_COLUMNS = 64
 
 
-class StatedRate(NamedTuple):
-    hertz: float
-    label: str
-
-
 def mentions_rate(label: str) -> bool:
-    name = _name(label)
+    name = units.bare_name(label.strip(" :="))
     return bool(_RATE.fullmatch(name) or _INTERVAL.fullmatch(name))
 
 
@@ -42,27 +36,31 @@ def heading_row(cells: Cells, row: int) -> list[str]:
     """A row above the data, which need not be delimited as the data is."""
     line = cells.line(row)
     if cells.delimiter in (" ", None) or line.startswith(("#", "%")):
-        return [cell.strip(' "\r') for cell in _ANY_DELIMITER.split(line, _SEARCHED_COLUMNS)]
+        return [cell.strip(' "') for cell in _ANY_DELIMITER.split(line, _SEARCHED_COLUMNS)]
     return cells.row(row)
 
 
-def stated_rate(rows: list[list[str]], decimal: str) -> StatedRate | None:
+def rate_in_second_row(cells: Cells) -> float | None:
+    """Wristbands write the time since 1970 in the first row of each column, and the rate next."""
+    top = [set(cells.row(row)) for row in range(min(cells.row_count, 3))]
+    if len(top) < 3 or len(top[0]) + len(top[1]) > 2:
+        return None
+    start, rate, first = (read_any_number(min(row)) or 0 for row in top)
+    is_start = units.EPOCH_SECONDS[0] < start < units.EPOCH_SECONDS[1]
+    return rate if is_start and 0 < rate < 1e5 > abs(first) else None
+
+
+def stated_rate(rows: list[list[str]], decimal: str) -> tuple[float, str] | None:
     """The first rate or interval in `rows`, with its value after its label or under it."""
     for row, below in zip(rows, [*rows[1:], []], strict=False):
         for at, cell in enumerate(row[:_SEARCHED_COLUMNS]):
-            for clause in re.split(r"[;,] +|(?<=\d) +(?=\w+ ?=)", normal(cell)):
-                statement = _STATEMENT.match(clause)
-                if not statement or not mentions_rate(label := statement["label"].strip(" #%/")):
-                    continue
-                beside = " ".join([statement["rest"], *row[at + 1 : at + 3]]).strip(" :=")
-                for value in (beside, *below[at : at + 1]):
-                    if hertz := _hertz(label, normal(value), decimal):
-                        return StatedRate(hertz, label)
+            for clause in re.split(r"[;,] +|(?<=\d) +(?=\w+ ?=)", units.normal(cell)):
+                label, rest = _STATEMENT.findall(clause)[0]
+                label, beside = label.strip(" #%/"), " ".join([rest, *row[at + 1 : at + 3]])
+                for value in (beside.strip(" :="), *below[at : at + 1]) * mentions_rate(label):
+                    if hertz := _hertz(label, units.normal(value), decimal):
+                        return hertz, label
     return None
-
-
-def _name(label: str) -> str:
-    return " ".join(words(split_unit(label.strip(" :="))[0]))
 
 
 def _hertz(label: str, value: str, decimal: str) -> float | None:
@@ -74,12 +72,12 @@ def _hertz(label: str, value: str, decimal: str) -> float | None:
     number = read_any_number(quantity["number"], decimal) if quantity else None
     if not (quantity and number and 1e-30 < number < 1e30):
         return None
-    for unit in (quantity["unit"].strip("()[]"), split_unit(label)[1]):
-        if hertz := hertz_in(unit):
+    for unit in (quantity["unit"].strip("()[]"), units.split_unit(label)[1]):
+        if hertz := units.hertz_in(unit):
             return number * hertz
-        if interval := seconds_in(unit):
+        if interval := units.seconds_in(unit):
             return 1 / (number * interval)
-        if is_unit(unit):
+        if units.is_unit(unit):
             # A scan rate in mV/s, or an increment in mm.
             return None
-    return number if _RATE.fullmatch(_name(label)) else 1 / number
+    return number if _RATE.fullmatch(units.bare_name(label)) else 1 / number

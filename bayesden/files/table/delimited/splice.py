@@ -1,126 +1,110 @@
 """Writing a table back with some cells replaced, and every other byte as it was."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.files.table.delimited.cells import Cells, trim
-from bayesden.files.table.pieces import Pieces, as_bytes, batches, interleave, spell_numbers
-from bayesden.files.table.plain import text_cell
-from bayesden.files.table.table import Edits, Table
+from bayesden.files.table.delimited.cells import PRINTED, Cells, as_bytes, gather, trim
+from bayesden.files.table.plain import spell_numbers, text_cell
+from bayesden.files.table.table import Edits, Table, batches
 
+# Runs of a text, by their starts and lengths. These broadcast to (rows, edits).
+Runs = tuple[bytes, Any, Any]
+
+# A batch of a wide table has too few rows to be worth a visit to each column.
 _BATCHES_AT_ONCE = 32
 
 
-class Splicer:
-    """Each row has one edit for each replaced column, from left to right, then each added one."""
+def spliced(table: Table, cells: Cells, edits: Edits, length: int) -> Iterator[bytes]:
+    """The new text, which stands for the first `length` bytes of the old.
 
-    def __init__(self, table: Table, cells: Cells, edits: Edits) -> None:
-        replaced, added = sorted(edits.values), list(edits.deviations)
-        self.table, self.cells = table, cells
-        self.replaced, self.width = len(replaced), len(table.names)
-        self.values = [*(edits.values[at] for at in replaced), *edits.deviations.values()]
-        self.names = [table.deviation_name(at) for at in added]
-        # The column that each edit is in, or comes after.
-        self.columns = np.array(replaced + [self.width - 1] * len(added))
-        spellings = [table.spelling(at) for at in replaced + added]
-        if self.cells.labelled:
-            for at, name in enumerate(self.names, self.replaced):
-                spellings[at] = spellings[at]._replace(before=f"{name}:")
-        self.commas = np.array([spelling.decimal == "," for spelling in spellings])
-        self.delimiter = self.cells.delimiter or (";" if self.commas.any() else ",")
-        # A number that holds the delimiter needs quotes, whether or not the old one had them.
-        needs_quotes = [self.delimiter in s.decimal + s.after for s in spellings]
-        self.has_quotes = b'"' in self.cells.text or b"'" in self.cells.text
-        self.requotes = np.array(needs_quotes[: self.replaced])
-        pairs = [('"' * needs, s) for needs, s in zip(needs_quotes, spellings, strict=True)]
-        self.before = Pieces.of([(quote + s.before).encode() for quote, s in pairs])
-        self.after = Pieces.of([(s.after + quote).encode() for quote, s in pairs])
+    Each row has one edit for each replaced column, from left to right, then each added one.
+    """
+    replaced, added, width = sorted(edits.values), list(edits.deviations), len(table.names)
+    values = [*(edits.values[at] for at in replaced), *edits.deviations.values()]
+    names = [table.deviation_name(at) for at in added]
+    # The column that each edit is in, or comes after.
+    columns = np.array(replaced + [width - 1] * len(added))
+    is_added = np.arange(len(columns)) >= len(replaced)
+    spellings = [table.spelling(at) for at in replaced + added]
+    commas = np.array([spelling.decimal == "," for spelling in spellings])
+    mark = "," if cells.delimiter == PRINTED else cells.delimiter or ",;"[bool(commas.any())]
+    if cells.delimiter == PRINTED and any(table.header.labels):
+        for at, name in enumerate(names, len(replaced)):
+            spellings[at] = spellings[at]._replace(before=f"{name}:")
+    # A number that holds the delimiter needs quotes, whether or not the old one had them.
+    quoted = [mark in spelling.decimal + spelling.after for spelling in spellings]
+    before = _runs(['"' * quote + x.before for quote, x in zip(quoted, spellings, strict=True)])
+    after = _runs([x.after + '"' * quote for quote, x in zip(quoted, spellings, strict=True)])
+    has_quotes, done = b'"' in cells.text or b"'" in cells.text, 0
 
-    def parts(self, length: int) -> Iterator[bytes]:
-        """The new text, which stands for the first `length` bytes of the old."""
-        table, done = self.table, 0
-        if self.names and table.header.row is not None:
-            rows, mark = np.array([table.header.row]), self.delimiter.encode()
-            done = int(self._row_ends(rows)[0])
-            lacking = 0 if mark == b" " else max(self.width - int(self.cells.counts(rows)[0]), 0)
-            names = (mark + text_cell(name, self.delimiter) for name in self.names)
-            yield self.cells.text[:done] + mark * lacking + b"".join(names)
-        # A batch of a wide table has too few rows to be worth a visit to each column.
-        for many in batches(table.row_count, len(self.values) // _BATCHES_AT_ONCE):
-            rows, values = table.rows[many], np.array([column[many] for column in self.values]).T
-            for few in batches(*values.shape):
-                done, part = self._edited(done, rows[few], np.ascontiguousarray(values[few]))
-                yield part
-        yield self.cells.text[done:length]
-
-    def _edited(self, done: int, rows: Integers, values: Floats) -> tuple[int, bytes]:
-        """The text from `done` to the last edit of these rows, and where that ends."""
-        written = ~np.isnan(values)
-        starts, ends = self._spans(rows)
-        ends = np.where(written[:, : self.replaced], ends, starts)
-        parts = [self._numbers(values, written)]
-        if len(self.before.pool) or len(self.after.pool):
-            before, after = (
-                x._replace(lengths=x.lengths * written) for x in (self.before, self.after)
-            )
-            parts = [before, *parts, after]
-        if self.names:
-            places = np.repeat(self._row_ends(rows)[:, None], len(self.names), axis=1)
-            starts, ends = np.hstack([starts, places]), np.hstack([ends, places])
-        if self.names or self.cells.counts(rows).min() <= self.columns[-1]:
-            parts.insert(0, self._delimiters(rows, written))
+    if names and table.header.row is not None:
+        row = np.array([table.header.row])
+        done = int(cells.spans(row, len(cells.text) if mark == " " else width - 1)[1][0])
+        lacking = (mark != " ") * max(width - int(cells.counts(row)[0]), 0)
+        header = [b""] * lacking + [text_cell(name, mark) for name in names]
+        yield mark.encode().join([cells.text[:done], *header])
+    for rows, new in _batched(table.rows, values):
+        written = ~np.isnan(new)
+        starts, ends = cells.spans(rows[:, None], columns)
+        starts[:, is_added] = ends[:, is_added]
+        trim(cells.text, starts, ends, b" \t\n")
+        if has_quotes:
+            starts, ends = _inside_quotes(cells.text, starts, ends, np.array(quoted))
+        ends = np.where(written, ends, starts)
         resumes = np.append(done, ends.ravel()[:-1]).reshape(ends.shape)
-        end = int(ends[-1, -1])
-        kept = Pieces(as_bytes(self.cells.text)[done:end], resumes - done, starts - resumes)
-        return end, interleave([kept, *parts])
-
-    def _spans(self, rows: Integers) -> tuple[Integers, Integers]:
-        """The numbers themselves: their padding stays, and their quotes unless we write those."""
-        starts, ends = self.cells.spans(rows[:, None], self.columns[: self.replaced])
-        ends = np.minimum(ends, self._line_ends(rows)[:, None])
-        starts = np.minimum(starts, ends)
-        trim(self.cells.text, starts, ends, b" \t\r")
-        if not self.has_quotes:
-            return starts, ends
-        inner_starts, inner_ends = starts.copy(), ends.copy()
-        trim(self.cells.text, inner_starts, inner_ends, b" \"'")
-        outer = self.requotes | (inner_starts == inner_ends)
-        return np.where(outer, starts, inner_starts), np.where(outer, ends, inner_ends)
-
-    def _numbers(self, values: Floats, written: Mask) -> Pieces:
-        pool = as_bytes(spell_numbers(values.ravel()) + b",")
-        ends = np.flatnonzero(pool == ord(",")).reshape(values.shape)
-        lengths = np.diff(ends.ravel(), prepend=-1).reshape(values.shape) - 1
-        starts = ends - lengths
-        if self.commas.any():
-            starts = starts + len(pool) * self.commas
-            pool = np.append(pool, as_bytes(pool.tobytes().replace(b".", b",")))
-        if self.delimiter == " ":
+        # One delimiter before each added cell, and as many as a short row lacks to reach an edit.
+        marks = np.maximum(columns + 1 - cells.counts(rows)[:, None], 0) * (written | is_added)
+        if marks.any():
+            marks = np.diff(np.maximum.accumulate(marks, axis=1), axis=1, prepend=0)
+        yield _interleave(
+            (cells.text[done : ends[-1, -1]], resumes - done, starts - resumes),
+            (mark.encode() * (width + 1), 0, marks + is_added),
+            (before[0], before[1], before[2] * written),
+            _numbers(new, commas),
+            (after[0], after[1], after[2] * written),
             # Spaces cannot show an empty cell.
-            empty = ~written & (np.arange(values.shape[1]) >= self.replaced)
-            starts, lengths = np.where(empty, len(pool), starts), np.where(empty, 3, lengths)
-            pool = np.append(pool, as_bytes(b"NaN"))
-        return Pieces(pool, starts, lengths)
+            (b"NaN", 0, 3 * (~written & is_added) if mark == " " else 0),
+        )
+        done = ends[-1, -1]
+    yield cells.text[done:length]
 
-    def _line_ends(self, rows: Integers) -> Integers:
-        """Where each row's line end begins."""
-        ends = self.cells.bounds[self.cells.firsts[rows + 1]]
-        codes = as_bytes(self.cells.text)
-        return ends - ((codes[ends] == ord("\n")) & (codes[ends - 1] == ord("\r")))
 
-    def _row_ends(self, rows: Integers) -> Integers:
-        """Where added cells go, after the last column."""
-        line_ends = self._line_ends(rows)
-        if self.delimiter == " ":
-            return line_ends
-        return np.minimum(self.cells.spans(rows, self.width - 1)[1], line_ends)
+def _batched(rows: Integers, columns: list[Floats]) -> Iterator[tuple[Integers, Floats]]:
+    for many in batches(len(rows), len(columns) // _BATCHES_AT_ONCE):
+        values = np.array([column[many] for column in columns]).T
+        for few in batches(*values.shape):
+            yield rows[many][few], np.ascontiguousarray(values[few])
 
-    def _delimiters(self, rows: Integers, written: Mask) -> Pieces:
-        """One before each added cell, and as many as a short row lacks to reach an edit."""
-        added = np.arange(len(self.columns)) >= self.replaced
-        lacking = np.maximum(self.columns + 1 - self.cells.counts(rows)[:, None], 0)
-        reached = np.maximum.accumulate(lacking * (written | added), axis=1)
-        lengths = np.diff(reached, axis=1, prepend=0) + added
-        return Pieces(as_bytes(self.delimiter.encode() * (self.width + 1)), lengths * 0, lengths)
+
+def _inside_quotes(text: bytes, starts: Integers, ends: Integers, requoted: Mask) -> Integers:
+    """The quotes of a cell stay, unless it is empty or is `requoted`."""
+    outer, inner = np.array([starts, ends]), np.array([starts, ends])
+    trim(text, inner[0], inner[1], b" \"'")
+    return np.where(requoted | (inner[0] == inner[1]), outer, inner)
+
+
+def _runs(texts: list[str]) -> Runs:
+    lengths = np.array([len(text.encode()) for text in texts])
+    return "".join(texts).encode(), np.cumsum(lengths) - lengths, lengths
+
+
+def _numbers(values: Floats, commas: Mask) -> Runs:
+    text = spell_numbers(values.ravel()) + b","
+    ends = np.flatnonzero(as_bytes(text) == ord(",")).reshape(values.shape)
+    lengths = np.diff(ends.ravel(), prepend=-1).reshape(values.shape) - 1
+    with_commas = text.replace(b".", b",") if commas.any() else b""
+    return text + with_commas, ends - lengths + len(text) * commas, lengths
+
+
+def _interleave(*parts: Runs) -> bytes:
+    """The first run of every part, then the second of every part, and so on."""
+    used = [part for part in parts if np.any(part[2])]
+    starts, lengths = np.empty((2, *parts[0][2].shape, len(used)), np.intp)
+    pool = b""
+    for at, (text, own_starts, own_lengths) in enumerate(used):
+        starts[..., at], lengths[..., at] = own_starts + len(pool), own_lengths
+        pool += text
+    return gather(pool, starts.ravel(), lengths.ravel()).tobytes()

@@ -1,29 +1,28 @@
 """A table of delimited text."""
 
+import codecs
 import re
-from collections.abc import Iterator
+from collections import Counter
 from functools import cached_property
 from typing import BinaryIO
 
+import charset_normalizer
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
-from bayesden.errors import BayesdenError
-from bayesden.files.table.delimited.cells import Cells
-from bayesden.files.table.delimited.header import find_header
-from bayesden.files.table.delimited.heading import StatedRate, heading_row, stated_rate
+from bayesden.errors import BayesdenError, UsageError
+from bayesden.files.inputs import check_table_size
+from bayesden.files.table.delimited import heading
+from bayesden.files.table.delimited.cells import PRINTED, gather, split_cells, split_lines
+from bayesden.files.table.delimited.delimiter import find_delimiter
+from bayesden.files.table.delimited.header import find_header, numeric_heading_rows
 from bayesden.files.table.delimited.layout import find_layout
-from bayesden.files.table.delimited.splice import Splicer
-from bayesden.files.table.delimited.text import Text
-from bayesden.files.table.kinds import Kind, decimal_votes, kind_of
-from bayesden.files.table.spelling import (
-    Spelling,
-    read_number,
-    read_numbers,
-    usual_spelling,
-)
-from bayesden.files.table.table import Edits, Table
+from bayesden.files.table.delimited.splice import spliced
+from bayesden.files.table.kinds import Kind, kind_of, shape_of
+from bayesden.files.table.spelling import Spelling, read_number, read_numbers
+from bayesden.files.table.table import Edits, Table, batches
 
+_BYTE_ORDER_MARK = "\ufeff"
 # The table's decimal mark, for columns that do not show theirs, is judged by this many columns.
 _SAMPLE_COLUMNS = 32
 # The rate is looked for in this many rows above the data, and this many beside it.
@@ -35,121 +34,169 @@ _PLAINLY_DECIMAL = re.compile(rb"([.,])(?:(?<=\b0.)|(?<=\d{4}.)|(?!\d{3}\b))(?=\
 class DelimitedTable(Table):
     """The block of values in a text, which is found among its headings and footers."""
 
-    def __init__(self, name: str, text: Text, cells: Cells, decimal: str | None) -> None:
-        self.text, self.cells, self._decimal = text, cells, decimal
-        header, self.layout = find_header(cells, find_layout(cells, text.added_line_end))
-        super().__init__(name, header, self.layout.rows)
-        self.has_other_rows = len(cells) > self.row_count + (header.row is not None)
-        self._has_no_commas = cells.delimiter == "," and b'"' not in text.body
-        self._spellings: dict[int, Spelling] = {}
+    def __init__(
+        self, name: str, data: bytes, delimiter: str | None, decimal: str | None, codec: str | None
+    ) -> None:
+        text, self._codec = _as_utf8(data, codec)
+        self._has_mark, self._decimal = text.startswith(codecs.BOM_UTF8), decimal
+        self._cut_short = not text.endswith((b"\n", b"\r"))
+        lines = split_lines(text.removeprefix(codecs.BOM_UTF8) + b"\n" * self._cut_short)
+        self.split = split_cells(lines, delimiter or find_delimiter(lines, decimal))
+        if self.split.delimiter == "," and b'"' not in text:
+            self._decimal = decimal or "."
+        layout = find_layout(self.split, self._cut_short)
+        layout = layout._replace(rows=layout.rows[numeric_heading_rows(self.split, layout) :])
+        header, self._pattern = find_header(self.split, layout), layout.pattern
+        super().__init__(name, header, self._without_headers(layout.rows, header.row))
+        self.has_other_rows = self.split.row_count > self.row_count + (header.row is not None)
         self._check_row_lengths()
 
-    def raw_cells(self, rows: Integers, index: int) -> Iterator[tuple[slice, bytes]]:
-        return self.cells.column(rows, index)
+    def _cells(self, column: int, rows: Integers) -> bytes:
+        starts, ends = self.split.spans(rows, column)
+        joined = gather(self.split.text, starts, lengths := ends - starts + 1)
+        if not joined.all():
+            joined[joined == 0] = ord("?")
+        joined[np.cumsum(lengths) - 1] = 0
+        return joined[:-1].tobytes()
 
-    def _read_numbers(self, index: int) -> Floats:
-        spelling, values = self.spelling(index), np.empty(self.row_count)
-        for batch, joined in self.raw_cells(self.rows, index):
-            values[batch] = read_numbers(joined, spelling)
+    def _numbers(self, column: int) -> Floats:
+        spelling, values = self.spelling(column), np.empty(self.row_count)
+        for batch in batches(self.row_count):
+            values[batch] = read_numbers(self.cells(column, batch), spelling)
             if (stray := np.isinf(values[batch])).any():
-                raise self._stray(batch.start + int(stray.argmax()), index, spelling)
+                position = batch.start + int(stray.argmax())
+                row = self.split.row(self.rows[position])
+                raise self.cell_error(position, column, *_fault(row, column, spelling))
         return values
 
     def write(self, file: BinaryIO, edits: Edits) -> None:
-        text = self.text
-        file.write(text.byte_order_mark)
-        for part in Splicer(self, self.cells, edits).parts(len(text.body) - text.added_line_end):
-            file.write(text.encode(part))
+        file.write(_BYTE_ORDER_MARK.encode(self._codec) if self._has_mark else b"")
+        for part in spliced(self, self.split, edits, len(self.split.text) - self._cut_short):
+            file.write(part if self._codec == "utf-8" else part.decode().encode(self._codec))
 
-    def stated_rate(self) -> StatedRate | None:
-        if self.layout.rate:
-            return StatedRate(self.layout.rate, "the second row")
-        pattern = self.layout.pattern
-        rows = [heading_row(self.cells, row) for row in range(min(self.rows[0], _HEADING_ROWS))]
-        if len(pattern) < len(self.names):
-            for row in map(self.cells.row, self.rows[:_SIDE_ROWS]):
-                rows.append(["" if at in pattern else cell for at, cell in enumerate(row)])
+    def stated_rate(self) -> tuple[float, str] | None:
+        if rate := heading.rate_in_second_row(self.split):
+            return rate, "the second row"
+        rows = [heading.heading_row(self.split, row) for row in range(self.rows[0])[:_HEADING_ROWS]]
+        for row in map(
+            self.split.row, self.rows[:_SIDE_ROWS] if self.columns_of(Kind.TEXT) else []
+        ):
+            rows.append(["" if at in self._pattern else cell for at, cell in enumerate(row)])
         numeric = self.numeric_columns()
-        return stated_rate(rows, self.spelling(numeric[-1]).decimal if numeric else ".")
+        return heading.stated_rate(rows, self.spelling(numeric[-1]).decimal if numeric else ".")
 
-    def spelling(self, index: int) -> Spelling:
-        if index not in self._spellings:
-            decimal = self._decimal or self._find_decimal(index)
-            self._spellings[index] = usual_spelling(self.sample(index), decimal)
-        return self._spellings[index]
-
-    def _find_kind(self, index: int) -> Kind:
-        if index in self.layout.pattern or self.header.labels[index]:
-            return super()._find_kind(index)
+    def _kind(self, column: int) -> Kind:
+        if column in self._pattern or self.header.labels[column]:
+            return super()._kind(column)
         # Some instruments write their settings beside the first rows, in columns with no name.
         # Of `label:value`, a label that never changes is only the next column's name.
-        return Kind.TEXT if len(set(self.sample(index))) > self.cells.labelled else Kind.MISSING
+        is_text = len(set(self.sample(column))) > (self.split.delimiter == PRINTED)
+        return Kind.TEXT if is_text else Kind.MISSING
 
-    def _stray(self, position: int, index: int, spelling: Spelling) -> BayesdenError:
-        row = self.cells.row(self.rows[position])
-        number = read_number(row[index], spelling.decimal)
-        if number and np.isinf(number[0]):
-            return self.cell_error(position, index, "is not finite")
-        if number:
-            unit = (spelling.before + spelling.after).strip() or "none"
-            problem = f"differs in its unit from the rest of the column ({unit})"
-            return self.cell_error(position, index, problem, f"write {number[0]:g} in that unit")
-        if kind_of(row[index]) is Kind.NUMBER:
-            problem = f"is not a number with the decimal mark {spelling.decimal!r}"
-            return self.cell_error(position, index, problem, "correct it, or give --decimal")
-        if len(row) > 1 and Kind.NUMBER not in map(kind_of, row):
-            remedy = "begin the row with # if it is a remark, or split the file if it is a header"
-            return self.cell_error(position, index, "is not a number", remedy)
-        return self.cell_error(position, index, "is not a number")
+    def _spelling(self, column: int) -> Spelling:
+        """With the currency or unit that most of the cells have, if any."""
+        plain = Spelling(self._decimal or self._find_decimal(column))
+        dressed = [cell for cell in self.sample(column) if cell.strip("0123456789+-.,eE")]
+        found = Counter(
+            number[1] for cell in dressed if (number := read_number(cell, plain.decimal))
+        )
+        found[plain] += len(self.sample(column)) - len(dressed)
+        return found.most_common(1)[0][0]
+
+    def _find_decimal(self, column: int) -> str:
+        """From a sample of the column, or else from all of it, or else from the other columns."""
+        if mark := _needed_mark(self.sample(column)):
+            return mark
+        if plain := _PLAINLY_DECIMAL.search(cells := self.cells(column)):
+            return plain[1].decode()
+        if self._usual_mark or not (unclear := re.search(rb"([.,])\d{3}", cells)):
+            return self._usual_mark or "."
+        mark, likely = unclear[1].decode(), "," if self.split.delimiter == ";" else "."
+        # Numbers written to three places all have the mark. Among thousands, 987 has none.
+        all_marked = all(mark in cell for cell in self.sample(column))
+        if (all_marked and mark in (".", likely)) or mark == likely == ".":
+            return mark
+        position = cells.count(b"\0", 0, unclear.start())
+        remedy = "give the decimal mark: --decimal . or --decimal ,"
+        raise self.cell_error(position, column, "may hold thousands or a fraction", remedy)
 
     @cached_property
-    def _table_votes(self) -> int:
-        columns = list(self.layout.pattern)[:_SAMPLE_COLUMNS]
-        return decimal_votes(cell for at in columns for cell in self.sample(at))
-
-    def _find_decimal(self, index: int) -> str:
-        """From the column's own cells, or else from the rest of the table."""
-        if self._has_no_commas:
-            return "."
-        if votes := decimal_votes(self.sample(index)):
-            return "," if votes > 0 else "."
-        unclear: tuple[int, bytes] | None = None
-        for batch, joined in self.cells.column(self.rows, index):
-            if found := _PLAINLY_DECIMAL.search(joined):
-                return found[1].decode()
-            if not unclear and (found := re.search(rb"[.,]\d{3}", joined)):
-                unclear = (batch.start + joined.count(b"\0", 0, found.start()), found[0][:1])
-        if self._table_votes:
-            return "," if self._table_votes > 0 else "."
-        if unclear is None:
-            return "."
-        position, mark = unclear[0], unclear[1].decode()
-        # Numbers written to three places all have the mark. Among thousands, 987 has none.
-        all_marked = all(mark in cell for cell in self.sample(index))
-        usual_mark = "," if self.cells.delimiter == ";" else "."
-        if (all_marked and mark in (".", usual_mark)) or mark == usual_mark == ".":
-            return mark
-        raise self.cell_error(
-            position,
-            index,
-            "may hold thousands or a fraction",
-            "give the decimal mark: --decimal . or --decimal ,",
+    def _usual_mark(self) -> str | None:
+        return _needed_mark(
+            [x for at in [*self._pattern][:_SAMPLE_COLUMNS] for x in self.sample(at)]
         )
+
+    def _without_headers(self, rows: Integers, name_row: int | None) -> Integers:
+        """A logger that starts again writes its header again."""
+        split, column = self.split, min(self._pattern)
+        starts = split.bounds[split.firsts]
+        for row in range(rows[0] if name_row is None else name_row, rows[0]):
+            # No row of data begins as the header does, up to its first column of values.
+            lead = split.text[starts[row] + 1 : split.spans(np.array(row), column)[1]].lstrip(b"\n")
+            if kind_of("".join(split.row(row)[column : column + 1])) is Kind.TEXT:
+                found = [match.end() for match in re.finditer(b"\n" + re.escape(lead), split.text)]
+                again = np.searchsorted(starts, found) - 1
+                again = [at for at in again if split.line(row).startswith(split.line(at))]
+                rows = rows[~np.isin(rows, again)] if again else rows
+        return rows
 
     def _check_row_lengths(self) -> None:
         """Refuse rows whose numbers may have slipped into the wrong columns."""
-        width, counts = len(self.names), self.cells.counts(self.rows)
-        for batch, joined in self.cells.column(longer := self.rows[counts > width], width):
-            if found := re.search(rb'(?:^|\0)[ "]*[-+]?\d[\d.]*[ "\r]*(?:\0|$)', joined):
-                row = longer[batch][joined.count(b"\0", 0, found.start() + 1)]
-                raise BayesdenError(
-                    f"row {row + 1} has a number beyond the table's {width} columns",
-                    "look for a delimiter inside a value, or two rows run together",
-                )
-        short = (counts <= max(self.layout.pattern)) & (counts > 0)
-        if self.cells.delimiter == " " and short.any():
-            raise BayesdenError(
-                f"row {self.rows[short.argmax()] + 1} has too few values, "
-                "and spaces do not show which is missing",
-                "write NaN in its place",
-            )
+        width, counts = len(self.names), self.split.counts(self.rows)
+        beyond = b"\0" + self.cells(width, longer := np.flatnonzero(counts > width)) + b"\0"
+        if found := re.search(rb'\0[ "]*[-+]?\d[\d.]*[ "]*\0', beyond):
+            row = self.rows[longer[beyond.count(b"\0", 0, found.start())]] + 1
+            problem = f"row {row} has a number beyond the table's {width} columns"
+            remedy = "look for a delimiter inside a value, or two rows run together"
+            raise BayesdenError(problem, remedy)
+        if self.split.delimiter == " " and (short := counts <= max(self._pattern)).any():
+            row = self.rows[short.argmax()] + 1
+            problem = f"row {row} has too few values, and spaces do not show which is missing"
+            raise BayesdenError(problem, "write NaN in its place")
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text, and a codec that gives the same `data` again."""
+    if not data:
+        raise BayesdenError("the file is empty")
+    usual = ["utf_8", "utf_16", "cp1252"]
+    if not (match := encoding or charset_normalizer.from_bytes(data, cp_isolation=usual).best()):
+        problem = "not audio, nor text in UTF-8, UTF-16 or Windows-1252"
+        raise BayesdenError(problem, "if it is a table, save it as CSV or give its --encoding")
+    try:
+        codec = codecs.lookup(match if isinstance(match, str) else match.encoding).name
+        # Named with its byte order, a codec neither drops nor adds a mark.
+        if codec in ("utf-16", "utf-32"):
+            codec += "-be" if data.startswith(_BYTE_ORDER_MARK.encode(codec + "-be")) else "-le"
+        text = data.decode(codec := codec.removesuffix("-sig")).encode()
+    except LookupError:
+        problem = f"--encoding {encoding!r} is not a known text encoding"
+        raise UsageError(problem, "try utf-8, cp1250 or shift_jis") from None
+    except UnicodeError as error:
+        place = f" at byte {error.start}" if isinstance(error, UnicodeDecodeError) else ""
+        raise BayesdenError(f"not {codec} text{place}", "give its --encoding") from None
+    check_table_size(len(text))
+    return text, codec
+
+
+def _needed_mark(cells: list[str]) -> str | None:
+    """The decimal mark with which more of the cells are numbers. `1,234` is one with either."""
+    shapes = list(map(shape_of, cells))
+    points, commas = (sum(bool(read_number(x, mark)) for x in shapes) for mark in ".,")
+    return None if points == commas else "." if points > commas else ","
+
+
+def _fault(row: list[str], column: int, spelling: Spelling) -> tuple[str, ...]:
+    """Why the cell is no number of its column, and perhaps a remedy."""
+    if number := read_number(row[column], spelling.decimal):
+        unit = (spelling.before + spelling.after).strip() or "none"
+        problem = f"differs in its unit from the rest of the column ({unit})"
+        finite = np.isfinite(number[0])
+        return (problem, f"write {number[0]:g} in that unit") if finite else ("is not finite",)
+    if kind_of(row[column]) is Kind.NUMBER:
+        problem = f"is not a number with the decimal mark {spelling.decimal!r}"
+        return problem, "correct it, or give --decimal"
+    if len(row) > 1 and Kind.NUMBER not in map(kind_of, row):
+        remedy = "begin the row with # if it is a remark, or split the file if it is a header"
+        return "is not a number", remedy
+    return ("is not a number",)

@@ -1,1 +1,1 @@
-"""Rows at any times, on the even grid that the estimators need: placing -> fine -> even."""
+"""Rows at any times, on the even grid that the estimators need: placing -> fitting."""
