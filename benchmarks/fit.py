@@ -1,6 +1,6 @@
 """`fit` beside scikit-learn and statsmodels, and against NIST's certified results.
 
-    python -m benchmarks.fit
+    python -m benchmarks.fit [speed] [statsmodels] [coverage] [nist]
 
 NIST's problems are read from the folder `strd` in BAYESDEN_DATA, if that is set.
 """
@@ -98,7 +98,38 @@ def compare_with_statsmodels(rows: int = 1000) -> None:
         print(f"| `{options}` | {type(peer.model).__name__} | {shift:.0e} | {spread:.0e} |")
 
 
-def certified_digits(folder: Path) -> None:
+def coverage(rows: int = 1000, trials: int = 400) -> None:
+    rng = np.random.default_rng(0)
+
+    def ar(rho: float) -> np.ndarray:
+        return signal.lfilter([(1 - rho**2) ** 0.5], [1, -rho], rng.normal(size=3 * rows))[-rows:]
+
+    days = np.arange(rows)
+    noises = {
+        "White": (days, lambda: ar(0)),
+        "AR(1), 0.8": (days, lambda: ar(0.8)),
+        "AR(1) of 0.6, and half as much of 0.99": (days, lambda: ar(0.6) + ar(0.99) / 2),
+        "Four rows a day, and twice as much AR(1) of 0.8 between days": (
+            days // 4,
+            lambda: ar(0) + 2 * ar(0.8)[days // 4],
+        ),
+        "A random walk": (days, lambda: ar(0).cumsum()),
+        "White, and a random walk with steps of 0.1": (days, lambda: ar(0) + ar(0).cumsum() / 10),
+        "The same with steps of 0.015": (days, lambda: ar(0) + ar(0).cumsum() * 0.015),
+    }
+    print("\nCovered by 95% intervals\n\n| Noise | Slope | Readings |\n|---|---|---|")
+    for name, (times, draw) in noises.items():
+        hits = []
+        for y in (draw() for _ in range(trials)):
+            line = fit(np.datetime64("2000-01-01") + times, y, basis="linear")
+            band = line.predict()
+            inside = (band.predictive_lower < y) & (y < band.predictive_upper)
+            hits.append((line.lower[1] < 0 < line.upper[1], inside.mean()))
+        print("| {} | {:.0%} | {:.0%} |".format(name, *np.mean(hits, axis=0)))
+
+
+def certified_digits() -> None:
+    folder = Path(os.environ.get("BAYESDEN_DATA", ""), "strd")
     print("\nCorrect digits\n\n| Problem | Coefficients | Standard deviations |\n|---|---|---|")
     for path in sorted(folder.glob("*.dat")):
         case = read_problem(path)
@@ -107,7 +138,7 @@ def certified_digits(folder: Path) -> None:
         print(f"| {path.stem} | {correct_digits(result.mean, case.estimates):.1f} | {sd} |")
 
 
-def main() -> None:
+def speed() -> None:
     print("EM from Python: seconds, and the largest relative differences\n")
     print("| Rows × columns | bayesden | BayesianRidge | Ratio | Coefficients | Variances |")
     print("|---|---|---|---|---|---|")
@@ -115,10 +146,15 @@ def main() -> None:
         compare_calls(*shape)
     for shape in TABLE_SHAPES:
         compare_commands(*shape)
-    compare_with_statsmodels()
-    if "BAYESDEN_DATA" in os.environ:
-        certified_digits(Path(os.environ["BAYESDEN_DATA"]) / "strd")
 
+
+PARTS = {
+    "speed": speed,
+    "statsmodels": compare_with_statsmodels,
+    "coverage": coverage,
+    "nist": certified_digits,
+}
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

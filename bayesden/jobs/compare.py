@@ -29,6 +29,7 @@ def compare_files(clean_path: str, other_path: str, recipe: Recipe) -> tuple[Com
         open_signal(other_path, recipe, spool=True) as other_file,
     ):
         clean, other = clean_file.signal.stream, _matched(clean_file, other_file)
+        clean, other = map(_late, (clean, other), _frames_before_both(clean_file, other_file))
         head = max(_STEP_FRAMES, _LAG_SAMPLES // clean.channels)
         if np.float64 in (clean.dtype, other.dtype):
             clean, other = _in_range(clean, other, clean_file.table is not None)
@@ -72,6 +73,16 @@ def _matched(clean_file: SignalFile, other_file: SignalFile) -> Stream:
     return other.stream
 
 
+def _frames_before_both(*files: SignalFile) -> list[int]:
+    """Tables whose times overlap are compared from where both have begun."""
+    axes = [file.table.axis for file in files if file.table and file.table.axis]
+    if len(axes) == 2 and axes[0].unit == axes[1].unit:
+        start = max(axis.values[0] for axis in axes)
+        if start < min(axis.values[-1] for axis in axes):
+            return [round(np.interp(start, axis.values, axis.frames)) for axis in axes]
+    return [0, 0]
+
+
 def _in_range(clean: Stream, other: Stream, is_table: bool) -> list[Stream]:
     """Both scaled alike, so that their squares neither overflow nor vanish."""
     heads = [s.whole() if is_table else s.peek(_STEP_FRAMES)[0] for s in (clean, other)]
@@ -87,13 +98,13 @@ def _late(stream: Stream, frames: int) -> Stream:
     """From `frames` after its start, if that is positive."""
 
     def blocks() -> Iterator[Block]:
-        left = max(0, frames)
+        left = frames
         for block in stream.blocks():
             if left < block.shape[1]:
                 yield block[:, left:]
             left = max(0, left - block.shape[1])
 
-    return replace(stream, frames=None, blocks=blocks)
+    return replace(stream, frames=None, blocks=blocks) if frames > 0 else stream
 
 
 def _score(clean: Stream, other: Stream, about_mean: bool) -> tuple[Scorer, list[int]]:

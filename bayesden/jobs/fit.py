@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesden.arrays import Floats
 from bayesden.errors import BayesdenError, UsageError, flag, naming
+from bayesden.files.formats import format_of
 from bayesden.files.outputs import Outputs, check_outputs
 from bayesden.files.table.plain import Column, write_columns
 from bayesden.jobs.fit_columns import Columns
@@ -48,6 +49,8 @@ def run_fit(
         raise UsageError("standard input is named for two inputs", "give one of them as a file")
     if as_json and output in _STANDARD_OUTPUT:
         raise UsageError("--json and -o both need standard output", "give -o a file")
+    if output and format_of(output) not in (None, "csv"):
+        raise UsageError("fit writes plain CSV", "end the name in .csv", output)
     if plot is not None:
         check_plot(plot)
     check_outputs([path for path in (output, plot) if path is not None], inputs, force)

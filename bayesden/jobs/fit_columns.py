@@ -1,5 +1,6 @@
 """A table's columns as the regressors of a fit: numbers, times, dates and factors."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -18,6 +19,7 @@ from bayesden.files.table.reader import read_table
 from bayesden.notation import number, plain
 from bayesden.regression.regressors import ROW_NUMBER, Regressor, time_of
 from bayesden.regression.settings import Settings
+from bayesden.reports.text import one_line
 
 
 class Columns:
@@ -52,6 +54,9 @@ class Columns:
         has_powers = bool(kinds & {"linear", "poly"})
         if has_powers and not named:
             chosen = [at for at in table.numeric_columns() if at not in taken]
+            # pandas and R save the rows' numbers first, in a column with no name.
+            if len(chosen) > 1 and not table.header.labels[0] and any(table.header.labels):
+                chosen = [at for at in chosen if at]
             if "poly" in kinds and len(chosen) > 1:
                 listed = ", ".join(table.names[at] for at in chosen)
                 problem = f"the polynomial could be in any of {listed}"
@@ -88,9 +93,10 @@ class Columns:
                 continue
             at = 0 if is_bare else table.find(regressor.name)
             if regressor.levels:
-                numbers = {level: count for count, level in enumerate(regressor.levels)}
                 shown[regressor.name] = texts = table.texts(at)
-                values[:] = [numbers.get(text.strip(), np.nan) for text in texts]
+                counts = {level: count for count, level in enumerate(regressor.levels)}
+                numbers = {text: counts.get(_level(text), np.nan) for text in set(texts)}
+                values[:] = [numbers[text] for text in texts]
             elif regressor.origin is not None or table.kind(at) is Kind.STAMP:
                 clock, is_dated = self._clock(at), regressor.origin is not None
                 if is_dated != (clock.origin is not None):
@@ -117,11 +123,10 @@ class Columns:
     def _regressor(self, at: int, time: Clock | None) -> Regressor:
         name, kind = self.table.names[at], self.table.kind(at)
         if kind is Kind.TEXT:
-            codes = set(map(plain, self._missing))
-            texts = {text.strip() for text in self.table.texts(at)} - codes
-            return Regressor(
-                name, levels=sorted(t for t in texts if kind_of(t) is not Kind.MISSING)
-            )
+            texts = set(map(_level, set(self.table.texts(at)))) - set(map(plain, self._missing))
+            # Among treatments, "none" is the control and not a missing value.
+            levels = (t for t in texts if kind_of(t) is not Kind.MISSING or t.lower() == "none")
+            return Regressor(name, levels=sorted(levels))
         if kind is Kind.STAMP:
             return self._time(self._clock(at))
         if time and time.columns == (at,):
@@ -136,3 +141,8 @@ class Columns:
         if is_plain or clock.origin is None:
             return Regressor(name, True, clock.unit)
         return Regressor.of_dates(name, clock.seconds)
+
+
+def _level(text: str) -> str:
+    """Cells that look the same are one level."""
+    return " ".join(one_line(unicodedata.normalize("NFC", text)).split())

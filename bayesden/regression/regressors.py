@@ -50,10 +50,11 @@ def date_seconds(design: ArrayLike) -> Floats | None:
     return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
-def time_of(regressors: Sequence[Regressor]) -> int | None:
-    """The position of the regressor that is time."""
+def time_of(regressors: Sequence[Regressor], of_sinusoids: bool = False) -> int | None:
+    """The position of the regressor that is time. Sinusoids may have a finer one of their own."""
     times = [at for at, regressor in enumerate(regressors) if regressor.is_time]
-    return max(times, key=lambda at: regressors[at].only_for_sinusoids, default=None)
+    wanted = [at for at in times if regressors[at].only_for_sinusoids == of_sinusoids]
+    return min(wanted or times, default=None)
 
 
 def build_basis(
@@ -108,7 +109,7 @@ def _waves(x: Floats, regressors: Sequence[Regressor], settings: Settings) -> It
     if not (seasons := settings.seasons):
         return
     numeric = [at for at, each in enumerate(regressors) if not each.levels]
-    at = time_of(regressors)
+    at = time_of(regressors, of_sinusoids=True)
     if len(numeric) != 1 and (at is None or not settings.kinds & {"linear", "poly"}):
         problem = f"--basis fourier takes one regressor, not {len(numeric)}"
         raise UsageError(problem, "give one --x, or the time among others with --basis linear")

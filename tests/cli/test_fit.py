@@ -150,6 +150,7 @@ def test_plots_show_both_bands(command, table, options):
         ("--prior-var 1,a", 2, "not a number"),
         ("--json -o -", 2, "standard output"),
         ("-o t.csv -f", 1, "never overwritten"),
+        ("-o out.xlsx", 2, "plain CSV"),
         ("-o p.txt", 1, "already exists"),
     ],
 )
@@ -237,3 +238,22 @@ def test_each_sensor_of_a_long_table_is_its_own_series(command, rng):
     write("t.csv", time=np.arange(600) // 2, sensor=["a", "b"] * 300, y=noise.ravel())
     ran = command("fit t.csv --y y --x time --x sensor")
     assert float(ran.out.partition("AR(1), ")[2].split()[0]) == pytest.approx(0.8, abs=0.06)
+
+
+def test_levels_that_look_alike_are_one_and_none_is_a_level(command):
+    doses = ["none", " none", "é b", "e\u0301  b", "é b\u200b", "n/a"]
+    write("t.csv", dose=doses, y=[1, 1, 3, 3, 3, 9])
+    assert estimates(command, "--x dose") == pytest.approx({"intercept": 1, "dose=é b": 2})
+
+
+def test_saved_row_numbers_are_no_default_regressor(command, rng):
+    write("t.csv", **{"": range(9)}, x=rng.normal(size=9), y=rng.normal(size=9))
+    assert list(estimates(command, "")) == ["intercept", "x"]
+
+
+def test_a_trend_in_whole_years_survives_a_season_in_months(command, rng):
+    months = np.arange(120)
+    y = months / 12 + np.sin(months * np.pi / 6) + rng.normal(0, 0.1, 120)
+    write("t.csv", year=2000 + months // 12, month=months % 12 + 1, y=y)
+    found = estimates(command, "--x year --basis linear --basis fourier:1 --period 1y")
+    assert found["year"] == pytest.approx(1, abs=0.02)
