@@ -3,11 +3,13 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from bayesden.arrays import Floats
-from bayesden.priors.trained.features import BAND_WIDTHS, FRAME_SECONDS
+from bayesden.dsp.frames import sine_window
+from bayesden.priors.trained.features import BAND_WIDTHS, BANDS, FRAME_SECONDS
 from bayesden.priors.trained.network import PATCHES, VOICE, WANTED
-from training.sound import BINS
+from training.sound import BINS, LOW_BINS
 
 # Magnitudes are compared at this power, so that quiet bins count too.
 COMPRESSION = 0.4
@@ -42,6 +44,13 @@ _SHARES = _tensor(BAND_WIDTHS / BINS)
 _EMPHASIS = _tensor(np.sqrt(BAND_WIDTHS.clip(max=8)) / 160)
 _THIRD_OCTAVES = _pooling(150 * 2 ** (np.arange(-0.5, 15) / 3))
 
+# Bands of one and two bins are judged after synthesis. The bins just over them are their margin.
+_EXACT_BANDS = np.count_nonzero(BAND_WIDTHS <= 2)
+_BAND_OF_BIN = np.arange(BANDS).repeat(BAND_WIDTHS)[:LOW_BINS]
+_SPREAD = _tensor(np.arange(_BAND_OF_BIN[-1] + 1)[:, None] == _BAND_OF_BIN)
+_MEANS = (_SPREAD.T / _SPREAD.sum(1)).repeat_interleave(2, 0)[:, :_EXACT_BANDS]
+_WINDOW = _tensor(sine_window(2 * LOW_BINS - 2))
+
 _BARK_STEP = 0.5
 _BARK_EDGES = 650 * np.sinh(np.arange(1, 45) * _BARK_STEP / 7)
 _BARKS = _pooling(_BARK_EDGES)
@@ -61,6 +70,8 @@ def losses(
     noisy: Tensor,
     clean: Tensor,
     cross: Tensor,
+    noisy_bins: Tensor,
+    clean_bins: Tensor,
     voice_only: Tensor,
     is_speech: Tensor,
 ) -> dict[str, Tensor]:
@@ -70,6 +81,13 @@ def losses(
     shrunk, noise = gain.square() * noisy, (noisy - 2 * cross + clean).relu()
     # Written in what is taken away, which keeps its digits on clean input.
     errors = rest.square() * noisy - 2 * rest * (noisy - cross) + noise
+    cosine = cross * torch.rsqrt(noisy * clean + 1e-20)
+    share = _cross_entropy(odds, noisy, cross)
+    low = _after_synthesis(rest, noisy_bins, clean_bins)
+    shrunk, clean, errors = (
+        torch.cat([exact, rough[..., _EXACT_BANDS:]], 2)
+        for exact, rough in zip(low, (shrunk, clean, errors), strict=True)
+    )
     frames = torch.ones(noisy.shape[1])
     frames[-LIVE_FRAMES:] = LIVE_WEIGHT
     frames = frames / frames.sum()
@@ -79,19 +97,37 @@ def losses(
     spoken = (is_speech & is_heard).float()
     weight = torch.where(is_heard, 1, 0.5)
     return {
-        "spectral": (_spectral(shrunk, noisy, clean, cross) @ frames).mean(),
+        "spectral": (_spectral(shrunk, clean, cosine) @ frames).mean(),
         "error": (weight * torch.log(((errors @ _SHARES) @ frames).relu() + least)).mean(),
         "audible": (spoken * _audible(shrunk @ _BARKS, clean @ _BARKS)).mean(),
         "envelope": (spoken * _envelope(shrunk @ _THIRD_OCTAVES, clean @ _THIRD_OCTAVES)).mean(),
-        "share": _cross_entropy(odds, noisy, cross).mean(),
+        "share": share.mean(),
         "noise": (~voice_only * _level_error(rest * noisy, noise)).mean(),
     }
+
+
+def _after_synthesis(rest: Tensor, noisy: Tensor, clean: Tensor) -> list[Tensor]:
+    """The low bands' energies in the output, the clean sound and the error, as they are heard.
+
+    Overlapping frames cancel part of each other's error, and fill in each other's valleys.
+    """
+    taken = rest[..., : len(_SPREAD)] @ _SPREAD
+    error, clean = _resynthesised(noisy - clean - taken * noisy), _resynthesised(clean)
+    return [each.square() @ _MEANS for each in (clean + error, clean, error)]
+
+
+def _resynthesised(spectra: Tensor) -> Tensor:
+    """The spectra of the samples that these give, with real and imaginary parts in turn."""
+    first, second = (torch.fft.irfft(spectra) * _WINDOW).chunk(2, 2)
+    hops = pad(first, (0, 0, 0, 1)) + pad(second, (0, 0, 1, 0))
+    frames = torch.cat([hops[:, :-1], hops[:, 1:]], 2) * _WINDOW
+    return torch.view_as_real(torch.fft.rfft(frames)).flatten(2)
 
 
 def _cross_entropy(odds: Tensor, noisy: Tensor, cross: Tensor) -> Tensor:
     """Against the best gain, by energy. It alone still pulls on a gain stuck at 0 or 1."""
     best, weights = (cross / (noisy + 1e-12)).clamp(0, 1), noisy * _SHARES
-    entropy = torch.nn.functional.binary_cross_entropy_with_logits(odds, best, reduction="none")
+    entropy = binary_cross_entropy_with_logits(odds, best, reduction="none")
     return (entropy * weights).sum((1, 2)) / (weights.sum((1, 2)) + 1)
 
 
@@ -109,10 +145,9 @@ def _power(values: Tensor, exponent: float) -> Tensor:
     return torch.exp(exponent * torch.log(values))
 
 
-def _spectral(shrunk: Tensor, noisy: Tensor, clean: Tensor, cross: Tensor) -> Tensor:
+def _spectral(shrunk: Tensor, clean: Tensor, cosine: Tensor) -> Tensor:
     """Squared error of compressed magnitudes, in part as complex numbers."""
     got, wanted = (_power(energy + 1e-8, COMPRESSION / 2) for energy in (shrunk, clean))
-    cosine = cross * torch.rsqrt(noisy * clean + 1e-20)
     squares = (got - wanted).square() + got * (2 * PHASE_SHARE * wanted * (1 - cosine))
     return squares @ _EMPHASIS
 

@@ -10,7 +10,7 @@ from bayesden.dsp.bins import bin_energies
 from bayesden.priors.trained.features import BANDS, Features, Levels, features, phase_products
 from training import noises, sound, voices, wanted
 from training.corpus import Corpus
-from training.sound import BINS, COLUMN_BANDS, FRAMES, HERTZ, amplitude, log_uniform
+from training.sound import BINS, COLUMN_BANDS, FRAMES, HERTZ, LOW_BINS, amplitude, log_uniform
 from training.wanted import Maker
 
 CLIPS, CLIP_FRAMES = 12, 192
@@ -70,12 +70,15 @@ _RIGHT_ANGLE = np.where(np.arange(len(HERTZ)) < BINS, 1, 1j).astype(np.complex64
 class Targets(NamedTuple):
     """Band means (clips, frames, BANDS) of |x|², |s|² and Re(x·s*), for sound of unit power.
 
-    They give a gain's exact error, g²|x|² − 2g·Re(x·s*) + |s|², without going back to bins.
+    They give a gain's error, g²|x|² − 2g·Re(x·s*) + |s|², without going back to bins.
     """
 
     noisy: Floats
     clean: Floats
     cross: Floats
+    # (clips, frames, LOW_BINS): x and s themselves, where the bands are narrow.
+    noisy_bins: Complexes
+    clean_bins: Complexes
     # For each clip: whether s is the voice alone, and whether it is speech and nothing else.
     voice_only: Mask
     is_speech: Mask
@@ -130,7 +133,8 @@ class Mixer:
             self._edit(noisy, clean)
         is_speech = voiced == "speech" and (voice_only or not other)
         sums = (_band_product(*pair) for pair in ((noisy, noisy), (clean, clean), (noisy, clean)))
-        return phase_products(noisy), given, *sums, voice_only, is_speech
+        low = noisy[:, :LOW_BINS], clean[:, :LOW_BINS]
+        return phase_products(noisy), given, *sums, *low, voice_only, is_speech
 
     def _crop(self, pool: str, response: Floats | Complexes, decibels: float = 0) -> Complexes:
         """Part of one of the pool through `response`, scaled by the power of the whole."""

@@ -21,6 +21,8 @@ NARROW, WIDE = 16000, 48000
 SECONDS = 4.096
 FRAMES = round(2 * SECONDS / FRAME_SECONDS) - 1
 BINS = round(NARROW * FRAME_SECONDS / 2)
+# Those of a frame at 8 kHz.
+LOW_BINS = BINS // 2 + 1
 
 _IS_LOW = np.cumsum(BAND_WIDTHS) <= BINS
 _TREBLE = Bands(BAND_WIDTHS[~_IS_LOW])
