@@ -21,9 +21,9 @@ LIVE_FRAMES, LIVE_WEIGHT = 3, 4
 WEIGHTS = {
     "spectral": 10.0,
     "error": 0.6,
-    "audible": 0.9,
+    "audible": 1.1,
     "envelope": 4.0,
-    "share": 1.0,
+    "share": 0.6,
     "noise": 0.035,
 }
 

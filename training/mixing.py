@@ -51,10 +51,10 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.625, 0.01, 0.5),
+    ("speech", None): (0.61, 0.01, 0.5),
     ("speech as recorded", None): (0.05, 1, 0.35),
     ("song", None): (0.05, 0.12, 0.6),
-    ("speech", "other"): (0.065, 0.25, 0.55),
+    ("speech", "other"): (0.08, 0.22, 0.65),
     (None, "other"): (0.145, 0.3, 0.07),
     (None, "tone"): (0.04, 0.08, 0.04),
     (None, "held note"): (0.015, 0.6, 0.04),
@@ -111,11 +111,12 @@ class Mixer:
             voice = self._crop(voiced, self._microphone() * channel)
             if rng.random() < (0.6 if is_clean else 0.1):
                 # Even studio takes have faint sub-bass of their own, which is left alone.
-                own = sound.low_pass(log_uniform(rng, 15, 70), rng.uniform(0.7, 2))
+                corner = log_uniform(rng, 15, 100 if is_clean else 70)
+                own = sound.low_pass(corner, rng.uniform(0.7, 2))
                 voice += self._crop("rumble", own, rng.uniform(-32, -14))
         keep = voice + self._other(other, channel, bool(voiced)) if other else voice
         is_milder = (other or voiced == "song") and rng.random() < 0.8
-        usual_snr = (20, 7) if is_milder else (10, 7.5)
+        usual_snr = (20, 7) if is_milder else (10.5, 7.5)
         # A tone stands clear of the noise in its own bin even where the noise is louder in all.
         usual_snr = (6, 11) if other == "tone" else usual_snr
         snr = (
@@ -169,7 +170,7 @@ class Mixer:
                 if rng.random() < 0.15:
                     self._silence_one_end(part)
                 total += part
-            if snr < 35 and rng.random() < 0.18:
+            if snr < 35 and rng.random() < 0.22:
                 response = sound.colour(rng, 2, 0) * channel
                 total += self._crop("rumble", response, min(rng.uniform(0, 15) - snr, 8))
         return total
