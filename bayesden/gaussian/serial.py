@@ -103,7 +103,8 @@ class WhiteFit:
         # Satterthwaite's rule for a trend's precision, in a record so many correlation times long.
         lengths = (1 - np.tanh(z)) * steps.sum()
         logs = np.log(1 + lengths / 2 + lengths**2 / 12)
-        degrees = float(2 / (weights @ (logs - weights @ logs) ** 2))
+        doubt = weights @ (logs - weights @ logs) ** 2
+        degrees = float(2 / np.clip(doubt, _ROUNDING, 2))  # Under one, intervals are of no use.
         evidence = log_integral - self._log_evidence(self._white, 0)
         return float(np.tanh(weights @ z)), evidence, degrees
 

@@ -85,7 +85,7 @@ class Model:
 def complete_rows(values: Floats, names: Sequence[str]) -> Mask:
     """Rows with no missing value. An infinite value is refused."""
     with np.errstate(invalid="ignore", over="ignore"):
-        complete = np.isfinite(values @ np.ones(values.shape[1]))
+        complete = np.isfinite(np.dot(values, np.ones(values.shape[1])))
     suspects = np.flatnonzero(~complete)
     if (infinite := np.argwhere(np.isinf(values[suspects]))).size:
         row, column = infinite[0]

@@ -171,3 +171,9 @@ def test_a_fit_can_be_sent_to_another_process(rng):
     days, y = series(rng, 0.7)
     result = fit(START + days, y, basis=["linear", "fourier:1"])
     assert_allclose(pickle.loads(pickle.dumps(result)).predict(), result.predict())
+
+
+def test_a_correlation_that_is_beyond_doubt_leaves_an_interval():
+    days = np.append(np.arange(59), 10**6)
+    result = fit(START + days, days**2.0, basis="poly:0", noise_var=1, noise_ar="auto")
+    assert np.isfinite(result.interval()).all()
