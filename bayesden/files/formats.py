@@ -35,7 +35,7 @@ FFMPEG_FORMATS = {
     "mka": Muxing((".mka",), "matroska", "flac"),
     "mp4": Muxing((".mp4", ".m4v"), "mp4", "aac", True),
     "mov": Muxing((".mov",), "mov", "aac", True),
-    "3gp": Muxing((".3gp", ".3gpp", ".3g2"), "3gp", "aac", True),
+    "3gp": Muxing((".3gp", ".3gpp", ".3ga", ".3g2"), "3gp", "aac", True),
     "mkv": Muxing((".mkv",), "matroska", "aac", True),
     "webm": Muxing((".webm", ".weba"), "webm", "opus", True),
     "ogv": Muxing((".ogv",), "ogg", "vorbis", True),

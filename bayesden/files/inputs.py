@@ -48,7 +48,8 @@ class Input:
         self._deadline = math.inf
         self._ended = False
         self._file = file
-        self._cleanup = cleanup
+        # Whatever is opened to read it is closed with it.
+        self.cleanup = cleanup
         self._lock = threading.Lock()
         self._start = 0
         self.size: int | None = None
@@ -87,7 +88,7 @@ class Input:
 
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or fewer at the end. A pipe keeps them until they are released."""
-        with _reading(self.name):
+        try:
             if self.size is None:
                 start = offset - self._held_from
                 while len(self._held) < start + count and self._receive():
@@ -98,6 +99,8 @@ class Input:
             with self._lock:
                 self._file.seek(self._start + offset)
                 return self._file.read(min(count, self.size - offset))
+        except OSError as error:
+            raise _unreadable(error, self.name) from error
 
     def pieces(self, start: int = 0, end: int = ENDLESS) -> Iterator[bytes]:
         while data := self.read(start, min(_PIPE_BYTES, end - start)):
@@ -141,7 +144,7 @@ class Input:
 
     def copy_of(self, pieces: Iterable[bytes]) -> "Input":
         """A temporary file that stands in for this one."""
-        return Input(self.name, self._scratch(pieces), self._cleanup)
+        return Input(self.name, self._scratch(pieces), self.cleanup)
 
     def end_at_interrupt(self) -> None:
         """Let the first Ctrl-C end a pipe, whose bytes cannot be had again, and not the job."""
@@ -161,10 +164,10 @@ class Input:
                 signal.signal(signal.SIGINT, usual)
 
         signal.signal(signal.SIGINT, end)
-        self._cleanup.callback(restore)
+        self.cleanup.callback(restore)
 
     def _scratch(self, pieces: Iterable[bytes]) -> io.FileIO:
-        copy, label = temporary_copy(self.name, self._cleanup)
+        copy, label = temporary_copy(self.name, self.cleanup)
         with writing(label):
             copy.writelines(pieces)
             copy.seek(0)
@@ -188,8 +191,10 @@ def open_input(path: str) -> Iterator[Input]:
     """Open a file or a named pipe, or standard input for "-"."""
     name = "standard input" if path == "-" else path
     with ExitStack() as cleanup:
-        with _reading(name):
+        try:
             file = cleanup.enter_context(io.FileIO(0 if path == "-" else path, closefd=path != "-"))
+        except OSError as error:
+            raise _unreadable(error, name) from error
         if file.isatty():
             raise UsageError("is a terminal", "name an input file, or pipe one in", name)
         source = Input(name, file, cleanup)
@@ -219,13 +224,9 @@ def widen_pipe(file: BinaryIO) -> None:
         fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise BayesdenError("no such file", "check the path", name) from None
-    except IsADirectoryError:
-        raise BayesdenError("is a folder", "name a file in it", name) from None
-    except OSError as error:
-        raise BayesdenError(f"cannot be read: {error.strerror}", file=name) from error
+def _unreadable(error: OSError, name: str) -> BayesdenError:
+    if isinstance(error, FileNotFoundError):
+        return BayesdenError("no such file", "check the path", name)
+    if isinstance(error, IsADirectoryError):
+        return BayesdenError("is a folder", "name a file in it", name)
+    return BayesdenError(f"cannot be read: {error.strerror}", file=name)

@@ -1,7 +1,7 @@
 """Audio and tables behind one face."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from bayesden.dsp.signal import Signal
@@ -56,17 +56,13 @@ def open_signal(
 
     A pipe is kept in a file if told to `spool`, or if its stream turns out to be `read_twice`.
     """
-    with ExitStack() as cleanup:
-        source = cleanup.enter_context(open_input(path))
+    with open_input(path) as source, naming(source.name):
         if keep_on_interrupt:
             source.end_at_interrupt()
         if spool:
             source.spool()
-        with naming(source.name):
-            if _is_audio(source, recipe):
-                yield _audio(source, recipe, cleanup, read_twice)
-            else:
-                yield _table(source, recipe)
+        is_audio = _is_audio(source, recipe)
+        yield _audio(source, recipe, read_twice) if is_audio else _table(source, recipe)
 
 
 def _is_audio(source: Input, recipe: Recipe) -> bool:
@@ -78,15 +74,15 @@ def _is_audio(source: Input, recipe: Recipe) -> bool:
 
 
 def _audio(
-    source: Input, recipe: Recipe, cleanup: ExitStack, read_twice: Callable[[Recipe, Stream], bool]
+    source: Input, recipe: Recipe, read_twice: Callable[[Recipe, Stream], bool]
 ) -> SignalFile:
     from bayesden.files.audio import open_audio
 
     settings = recipe.raw, recipe.track, recipe.live
-    audio = cleanup.enter_context(open_audio(source, *settings))
+    audio = open_audio(source, *settings)
     if not audio.stream.replayable and read_twice(recipe, audio.stream):
         source.spool()
-        audio = cleanup.enter_context(open_audio(source, *settings))
+        audio = open_audio(source, *settings)
     # Telling the kind reads ahead, which a live run cannot wait for.
     kind = recipe.kind or ("audio" if recipe.live else None)
     return SignalFile(source, sampled(audio.stream, kind), audio=audio)

@@ -104,12 +104,14 @@ def drained(received):
 
 def read(path):
     """The samples as (frames, channels), and the `AudioInput`."""
-    with open_input(str(path)) as source, open_audio(source) as audio:
+    with open_input(str(path)) as source:
+        audio = open_audio(source)
         return audio.stream.whole().T, audio
 
 
 def copy(source_path, target, format=None, sample_format=None, bitrate=None):
-    with open_input(str(source_path)) as source, open_audio(source) as audio:
+    with open_input(str(source_path)) as source:
+        audio = open_audio(source)
         return _write(str(target), audio.stream, audio, format, sample_format, bitrate)
 
 

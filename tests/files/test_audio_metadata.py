@@ -135,6 +135,28 @@ def test_id3v1_is_kept_and_carried_over(tmp_path):
 
 
 @needs_ffmpeg
+@pytest.mark.parametrize("format", ["flac", "ogg", "wav", "aac"])
+def test_id3_in_front_of_another_format_is_kept(tagged, tmp_path, format):
+    source, target = tmp_path / f"in.{format}", tmp_path / f"out.{format}"
+    ffmpeg("-i", tagged / "in.wav", "-metadata", "genre=Own", source)
+    samples, tag = read(source)[0], read(tagged / "v3.mp3")[1].metadata.find(b"ID3 ")
+    source.write_bytes(tag + source.read_bytes())
+    assert np.array_equal(read(source)[0], samples)
+    copy(source, target)
+    assert (TAGS | {"genre": "Own"} if format != "aac" else TAGS).items() <= {
+        (name.lower(), value) for name, value in fields_of(target).items()
+    }
+    assert b"REPLAYGAIN" not in target.read_bytes()
+
+
+def test_every_info_field_passes_to_another_format(tmp_path):
+    texts = chunk(b"IENG", b"Ada\0") + chunk(b"ITCH", b"Bo\0") + chunk(b"ISFT", b"Editor\0")
+    (tmp_path / "in.wav").write_bytes(wav(fmt(), SAMPLES, chunk(b"LIST", b"INFO" + texts)))
+    copy(tmp_path / "in.wav", tmp_path / "out.flac")
+    assert fields_of(tmp_path / "out.flac") == {"ENGINEER": "Ada", "ITCH": "Bo"}
+
+
+@needs_ffmpeg
 @pytest.mark.parametrize("layout", ["5.1", "5.1(side)", "7.1", "2.1", "quad"])
 def test_speakers_pass_from_format_to_format(tmp_path, layout):
     silence = ["-f", "lavfi", "-i", f"anullsrc=cl={layout}:d=0.1"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio import ogg
+from bayesden.files.audio import audio_input, ogg
 from tests.files.audio_helpers import decoded, ffmpeg, needs_ffmpeg, piped, read, tones, write
 
 RATE = 48000
@@ -38,7 +38,9 @@ def joined(pages):
 
 
 @pytest.mark.parametrize("format", [*UNCOMPRESSED, *LOSSY, "flac"])
-def test_cut_file_is_read_as_far_as_it_goes(made, format, capfd):
+@pytest.mark.parametrize("block_bytes", [1 << 16, 1 << 21], ids=["long", "short"])
+def test_cut_file_is_read_as_far_as_it_goes(made, format, capfd, block_bytes, monkeypatch):
+    monkeypatch.setattr(audio_input, "_BLOCK_BYTES", block_bytes)
     path, data, whole = made(format)
     path.write_bytes(data := data[: -len(data) // 10])
     with piped(data) as pipe:
@@ -103,6 +105,15 @@ def test_mp3_decoder_gets_no_half_frame_to_complain_of(made, rng, capfd):
         assert abs(samples).max() < 1.2 * abs(whole).max()
         assert len(audio.warnings) == 1
     assert capfd.readouterr().err == ""
+
+
+def test_damage_within_an_mp3_frame_is_told_in_our_words(made, capfd):
+    path, data, whole = made("mp3")
+    at = data.index(data[:2], len(data) // 2) + 4
+    path.write_bytes(data[:at] + b"\xff" * 30 + data[at + 30 :])
+    samples, audio = read(path)
+    assert (len(samples), capfd.readouterr().err) == (len(whole), "")
+    assert "damaged frames" in audio.warnings[0]
 
 
 def test_stray_padding_between_mp3_frames_costs_nothing(made):

@@ -9,7 +9,7 @@ import soundfile
 
 from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError, UsageError
-from bayesden.files.audio import open_audio, open_audio_writer
+from bayesden.files.audio import audio_input, open_audio, open_audio_writer
 from bayesden.files.formats import SAMPLE_FORMATS
 from bayesden.files.inputs import open_input
 from tests.files.audio_helpers import (
@@ -68,6 +68,32 @@ def test_every_coding_reads_as_in_libsndfile(tmp_path, format, endian):
         with soundfile.SoundFile(tmp_path / "in") as sound:
             assert np.allclose(samples[:, 0], sound.read(sound.frames), atol=1e-7), subtype
         assert audio.warnings == []
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("blocks", [20, 21])
+def test_a_call_recorded_as_gsm_ends_without_a_burst(tmp_path, blocks):
+    write(tmp_path / "in.wav", tones(320 * blocks, 1))
+    ffmpeg("-i", tmp_path / "in.wav", "-c:a", "gsm_ms", path := tmp_path / "call.wav")
+    samples, audio = read(path)
+    assert (len(samples), audio.warnings) == (320 * blocks, [])
+
+
+@pytest.mark.parametrize(("name", "codec"), [("note.oga", "OPUS"), ("note.opus", "VORBIS")])
+def test_a_voice_note_that_is_named_as_ogg_stays_opus(tmp_path, name, codec):
+    write(tmp_path / name, tones(RATE, 1), RATE, "opus")
+    copy(tmp_path / name, tmp_path / "out.ogg")
+    assert soundfile.info(tmp_path / "out.ogg").subtype == codec
+
+
+@pytest.mark.parametrize("format", ["flac", "ogg", "mp3"])
+def test_a_long_file_gives_what_a_short_one_does(music, format, monkeypatch):
+    short, first = read(path := converted(music, format))[0], path.read_bytes()
+    monkeypatch.setattr(audio_input, "_BLOCK_BYTES", 1 << 16)
+    samples, audio = read(path)
+    assert np.array_equal(samples, short)
+    assert audio.stream.frames == (None if format == "ogg" else len(short))
+    assert converted(music, format).read_bytes() == first
 
 
 @needs_ffmpeg
@@ -224,8 +250,10 @@ def test_surround_channels_keep_their_speakers_in_ogg(tmp_path, channels):
         assert np.std(found[:20000] - samples[:20000]) < 0.05
 
 
-def test_passes_over_a_flac_are_independent(music):
-    with open_input(str(converted(music, "flac"))) as source, open_audio(source) as audio:
+def test_passes_over_a_flac_are_independent(music, monkeypatch):
+    monkeypatch.setattr(audio_input, "_BLOCK_BYTES", 1 << 16)
+    with open_input(str(converted(music, "flac"))) as source:
+        audio = open_audio(source)
         head, stream = audio.stream.peek(10)
         assert np.array_equal(audio.stream.whole(), stream.whole())
         assert np.array_equal(head.T, read(music)[0][:10])

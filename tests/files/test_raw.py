@@ -60,16 +60,13 @@ def test_a_live_pipe_passes_on_each_millisecond(size):
     os.write(
         microphone, (b"" if size is None else wav(fmt(), chunk(b"data", b"", size))) + bytes(16)
     )
-    with (
-        open_input(f"/dev/fd/{source_end}") as source,
-        open_audio(source, "s16le:8000:1", live=True) as audio,
-        open(sink_end, "wb") as file,
-        open_audio_writer(file, "out", audio.stream, audio, "raw") as writer,
-    ):
+    with open_input(f"/dev/fd/{source_end}") as source, open(sink_end, "wb") as file:
+        audio = open_audio(source, "s16le:8000:1", live=True)
         blocks, sent = audio.stream.blocks(), bytes(16)
-        for number in range(5):
-            writer.write(next(blocks))
-            assert os.read(speaker, 1000) == sent
-            os.write(microphone, sent := bytes([number]) * 16)
+        with open_audio_writer(file, "out", audio.stream, audio, "raw") as writer:
+            for number in range(5):
+                writer.write(next(blocks))
+                assert os.read(speaker, 1000) == sent
+                os.write(microphone, sent := bytes([number]) * 16)
     for end in (source_end, microphone, speaker):
         os.close(end)

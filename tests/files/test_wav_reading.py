@@ -80,7 +80,8 @@ def test_file_goes_on_past_its_placeholder_size(tmp_path):
     path = tmp_path / "sparse.wav"
     path.write_bytes(wav(fmt(), chunk(b"data", b"", 0x7FFFF000), size=0x7FFFF024))
     os.truncate(path, 44 + 3 * 2**30)
-    with open_input(str(path)) as source, open_audio(source) as audio:
+    with open_input(str(path)) as source:
+        audio = open_audio(source)
         assert audio.stream.frames == 3 * 2**29
 
 
@@ -118,7 +119,8 @@ def test_format_after_the_samples(rng, read_bytes):
 def test_passes_over_a_file_are_independent(tmp_path, rng):
     pcm = pcm16(rng, 300_000)
     (tmp_path / "in.wav").write_bytes(wav(fmt(), chunk(b"data", pcm.tobytes())))
-    with open_input(str(tmp_path / "in.wav")) as source, open_audio(source) as audio:
+    with open_input(str(tmp_path / "in.wav")) as source:
+        audio = open_audio(source)
         pairs = list(zip(audio.stream.blocks(), audio.stream.blocks(), strict=True))
     for blocks in zip(*pairs, strict=True):
         assert np.array_equal(np.hstack(blocks).T * 32768, pcm)
@@ -127,7 +129,8 @@ def test_passes_over_a_file_are_independent(tmp_path, rng):
 def test_pipe_gives_blocks_before_it_ends(rng):
     reading, writing = os.pipe()
     os.write(writing, wav(fmt(), chunk(b"data", pcm16(rng, 8000).tobytes(), 0xFFFFFFFF)))
-    with open_input(f"/dev/fd/{reading}") as source, open_audio(source) as audio:
+    with open_input(f"/dev/fd/{reading}") as source:
+        audio = open_audio(source)
         assert next(audio.stream.blocks()).shape[1] > 4000
     os.close(reading)
     os.close(writing)
@@ -136,7 +139,8 @@ def test_pipe_gives_blocks_before_it_ends(rng):
 def test_pipe_is_read_in_constant_memory():
     with piped(wav(fmt(), chunk(b"data", bytes(40 << 20), 0xFFFFFFFF))) as name:
         tracemalloc.start()
-        with open_input(name) as source, open_audio(source) as audio:
+        with open_input(name) as source:
+            audio = open_audio(source)
             frames = sum(block.shape[1] for block in audio.stream.blocks())
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -3,6 +3,9 @@
 Uncompressed samples are handled here, FLAC, Ogg and MP3 by libsndfile, and the rest by ffmpeg.
 libsndfile drops most metadata and passes over damage in silence, so the containers of its formats
 are walked here too.
+
+`reader` chooses a reader, which gives an `AudioInput`. `writer` settles an `AudioOutput` and
+chooses a writer, which gives a `Destination`.
 """
 
 from bayesden.files.audio.audio_input import AudioInput

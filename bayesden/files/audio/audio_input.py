@@ -61,6 +61,7 @@ class AudioInput(NamedTuple):
     bitrate: float | None = None
     # Where ffmpeg found it.
     track: "Track | None" = None
+    name: str = ""
 
     @property
     def shape(self) -> Shape:

@@ -11,7 +11,7 @@ from bayesden.files.audio.chunks import FRAMINGS
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.audio.speakers import OGG_SPEAKERS, surrounds_at_back
 from bayesden.files.audio.tags import converted
-from bayesden.files.formats import LOSSY_FORMATS, OWN_FORMATS, SAMPLE_FORMATS
+from bayesden.files.formats import LOSSY_FORMATS, OWN_FORMATS, SAMPLE_FORMATS, format_of
 
 _FLAC_SAMPLE_FORMATS = ("pcm8", "pcm16", "pcm24")
 _MOST_CHANNELS = {"flac": 8, "mp3": 2, "ogg": 255, "opus": 255}
@@ -68,6 +68,8 @@ def plan_output(
     if format is None:
         is_kept = like and like.encoding and like.format not in LOSSY_FORMATS
         format = like.format if like and (is_kept or like.format not in OWN_FORMATS) else "wav"
+    elif like and like.format == "opus" and format == format_of(like.name) == "ogg":
+        format = "opus"  # Messengers name their voice notes so, and take only Opus back.
     shape = Shape(None, _rate_in(format, stream), stream.channels, like.speakers if like else None)
     # The picture and the other tracks are no part of what was taken away.
     source = like._replace(track=None) if like and is_residual else like
@@ -119,9 +121,8 @@ def _encoding(output: AudioOutput, sample_format: str | None) -> Encoding:
     format, like = output.format, output.like
     allowed = _FLAC_SAMPLE_FORMATS if format == "flac" else SAMPLE_FORMATS
     if sample_format and sample_format not in allowed:
-        raise UsageError(
-            f"{format} cannot hold {sample_format} samples", f"use {', '.join(allowed)}"
-        )
+        problem = f"{format} cannot hold {sample_format} samples"
+        raise UsageError(problem, f"use {', '.join(allowed)}")
     if sample_format or like is None:
         return ENCODINGS[sample_format or ("pcm24" if format == "flac" else "float32")]
     if like.encoding is None:

@@ -10,6 +10,7 @@ from typing import Literal
 COMMENTS, PICTURE = b"\4", b"\6"
 # Its value is a FLAC picture block in base 64.
 PICTURE_NAME = "METADATA_BLOCK_PICTURE"
+_TIME = r"(\d{1,3}):(\d\d):(\d\d(?:\.\d+)?)"
 
 # Names are in upper case, and may repeat.
 Fields = list[tuple[str, str]]
@@ -76,14 +77,11 @@ def chapter_fields(chapters: list[tuple[float, str]]) -> Fields:
 
 def split_chapters(fields: Fields) -> tuple[list[tuple[float, str]], Fields]:
     """The chapters, and the other fields."""
-    values = dict(fields)
-    times = (
-        re.fullmatch(r"(CHAPTER\d+)=(\d{1,3}):(\d\d):(\d\d(\.\d+)?)", "=".join(f)) for f in fields
-    )
-    chapters = [
-        (3600 * int(time[2]) + 60 * int(time[3]) + float(time[4]), values.get(f"{time[1]}NAME", ""))
-        for time in filter(None, times)
-    ]
+    values, chapters = dict(fields), []
+    for name, value in fields:
+        if re.fullmatch(r"CHAPTER\d+", name) and (time := re.fullmatch(_TIME, value)):
+            start = 3600 * int(time[1]) + 60 * int(time[2]) + float(time[3])
+            chapters.append((start, values.get(f"{name}NAME", "")))
     return sorted(chapters), [f for f in fields if not re.fullmatch(r"CHAPTER\d+(NAME)?", f[0])]
 
 

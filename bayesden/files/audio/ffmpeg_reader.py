@@ -4,12 +4,11 @@ import io
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import cast
 
 from bayesden.arrays import Block
-from bayesden.dsp.stream import Stream
 from bayesden.errors import BayesdenError, UsageError
 from bayesden.files.audio import comments, ffmpeg, id3
 from bayesden.files.audio.audio_input import AudioInput, Metadata
@@ -28,86 +27,76 @@ _KEEP_IN_STEP = "aresample=async=1:min_hard_comp=0.04"
 _LARGEST_PACKET = 2048
 
 
-def read_with_ffmpeg(source: Input, wanted: str | None, cleanup: ExitStack) -> AudioInput:
-    path = source.path
-    if path is None:
-        path = os.path.join(scratch_folder(cleanup), "input")
-        source.spool()
-        with writing(f"a copy of {source.name}"), open(path, "wb") as copy:
-            copy.writelines(source.pieces())
-    first_packets = ("-read_intervals", "%+#64", "-show_entries", "packet=stream_index,flags")
-    found = probe(path, "-show_streams", "-show_format", "-show_chapters", *first_packets)
-    track = Track(path, found, 1)
-    count = len(track.all)
-    if not count:
-        raise BayesdenError("has no audio track")
-    if wanted and not (wanted.isdecimal() and 1 <= int(wanted) <= count):
-        raise UsageError(f"has {count} audio track(s), and --track is {wanted}", "count from 1")
-    decodable = track._replace(number=0).others or [1]
-    return read_track(source.name, track._replace(number=int(wanted or decodable[0])), cleanup)
-
-
-def read_track(name: str, track: Track, cleanup: ExitStack) -> AudioInput:
+def read_with_ffmpeg(source: Input, wanted: str | None) -> AudioInput:
+    track = _chosen_track(source, wanted)
     stream, encoding = track.stream, _encoding_of(track)
-    carrier = encoding or ENCODINGS["float32"]
-    codec = f"pcm_{'f' if carrier.kind == 'float' else 's'}{8 * carrier.width}le"
+    carrier, codec = encoding or ENCODINGS["float32"], stream.get("codec_name")
     command = ["ffmpeg", *reading(track.path), "-map_metadata", "-1"]
-    command += ["-map", f"0:{stream['index']}", *["-af", _KEEP_IN_STEP] * track.has_video]
-    command += ["-c:a", codec, "-f", "wav", "pipe:1"]
-    warnings: list[str] = []
+    command += ["-map", f"0:{stream['index']}"]
+    command += ["-af", _KEEP_IN_STEP] * track.has_video
+    command += ["-c:a", f"pcm_{'f' if carrier.kind == 'float' else 's'}{8 * carrier.width}le"]
+    stated = float(stream.get("duration") or track.probe["format"].get("duration", 0))
+    is_padded = track.demuxer == "mov" and "duration" in stream and not encoding
+    problem, warnings = f"ffmpeg cannot decode its {codec} sound", list[str]()
 
     def start() -> tuple[Process, AudioInput]:
-        running = Process(command, cleanup, stdout=subprocess.PIPE)
-        pipe = Input(name, cast(io.FileIO, running.stdout), cleanup)
+        running = Process([*command, "-f", "wav", "pipe:1"], source.cleanup, stdout=subprocess.PIPE)
+        pipe = Input(source.name, cast(io.FileIO, running.stdout), source.cleanup)
         if not pipe.head:
-            running.finish("ffmpeg cannot decode it")
-            raise BayesdenError("holds no samples")
+            raise BayesdenError(problem, running.finish(problem))
         return running, PcmReader(pipe, live=True).audio(carrier)
 
     def blocks() -> Iterator[Block]:
-        running, decoded = unread.pop() if unread else start()
-        frames = 0
-        for block in _without_padding(decoded.stream, track):
+        (running, decoded), frames = unread.pop() if unread else start(), 0
+        rate, found = decoded.stream.rate, decoded.stream.blocks()
+        for block in _without_padding(found, round(stated * rate)) if is_padded else found:
             frames += block.shape[1]
             yield block
-        if complaint := running.finish("ffmpeg cannot decode it"):
-            stated = stream.get("duration") or track.probe["format"].get("duration")
-            whole = f" of the {float(stated):.3f} s that it states" if stated else ""
-            read = f"{frames / decoded.stream.rate:.3f} s were read{whole}"
+        complaint = running.finish(problem)
+        if not frames:
+            raise BayesdenError(problem, complaint or "it is empty, or needs a newer ffmpeg")
+        if complaint:
+            whole = f" of the {stated:.3f} s that it states" if stated else ""
+            read = f"{frames / rate:.3f} s were read{whole}"
             warnings.append(f"the file is cut short or damaged ({complaint}): {read}")
 
     unread = [start()]
-    first, demuxer = unread[0][1], track.demuxer
-    format = format_of(name)
-    format = format if format in FFMPEG_FORMATS else _FORMAT_OF_DEMUXER.get(demuxer, demuxer)
+    first, format = unread[0][1], format_of(source.name) or ""
+    if format not in FFMPEG_FORMATS:
+        format = _FORMAT_OF_DEMUXER.get(track.demuxer, track.demuxer)
     which = f", track {track.number} of {len(track.all)}" * (len(track.all) > 1)
-    return AudioInput(
-        replace(first.stream, blocks=blocks, replayable=True),
-        format,
-        f"{format.upper()}{which}, {stream.get('codec_name')}",
-        encoding,
-        warnings,
-        _metadata(track),
-        first.speakers,
-        None if encoding else _bitrate(track),
-        track,
-    )
+    samples = replace(first.stream, blocks=blocks, replayable=True)
+    bitrate = None if encoding else _bitrate(track)
+    rest = (warnings, _metadata(track), first.speakers, bitrate, track)
+    return AudioInput(samples, format, f"{format.upper()}{which}, {codec}", encoding, *rest)
 
 
-def _without_padding(decoded: Stream, track: Track) -> Iterator[Block]:
+def _chosen_track(source: Input, wanted: str | None) -> Track:
+    if (path := source.path) is None:
+        path = os.path.join(scratch_folder(source.cleanup), "input")
+        source.spool()
+        with writing(f"a copy of {source.name}"), open(path, "wb") as copy:
+            copy.writelines(source.pieces())
+    packets = ("-read_intervals", "%+#64", "-show_entries", "packet=stream_index,flags")
+    none = Track(path, probe(path, "-show_streams", "-show_format", "-show_chapters", *packets), 0)
+    if not (count := len(none.all)):
+        raise BayesdenError("has no audio track")
+    if wanted and not (wanted.isdecimal() and 1 <= int(wanted) <= count):
+        raise UsageError(f"has {count} audio track(s), and --track is {wanted}", "count from 1")
+    return none._replace(number=int(wanted or min(none.others, default=1)))
+
+
+def _without_padding(blocks: Iterator[Block], left: int) -> Iterator[Block]:
     """MP4 states where the sound ends within the last packet, but ffmpeg may decode all of that."""
-    is_padded = track.demuxer == "mov" and not _encoding_of(track)
-    stated = float(track.stream.get("duration", 0)) if is_padded else 0
-    left, excess = round(stated * decoded.rate), 0
-    held: list[Block] = []
-    for block in decoded.blocks():
+    beyond = []
+    for block in blocks:
         if left:
             yield block[:, :left]
-        held.append(block[:, left:])
-        left, excess = max(0, left - block.shape[1]), excess + held[-1].shape[1]
-        if excess >= _LARGEST_PACKET or not stated or not excess:
-            yield from (part for part in held if part.size)
-            held.clear()
+        if block.shape[1] > left:
+            beyond.append(block[:, left:])
+        left = max(0, left - block.shape[1])
+        if sum(part.shape[1] for part in beyond) >= _LARGEST_PACKET:
+            yield from chain(beyond, blocks)
 
 
 def _encoding_of(track: Track) -> Encoding | None:

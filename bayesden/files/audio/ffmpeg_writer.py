@@ -123,6 +123,8 @@ def _streams(
             codec = _SUBTITLES[muxer] if is_converted else "copy"
             options += ["-map", f"{source}:{index}", f"-c:{place}", codec]
             options += _in_its_place(track, stream, place) if ffmpeg.is_video(stream) else []
+    if muxer == "adts" and is_same and probe["format"].get("tags"):
+        options += ["-write_id3v2", "1"]
     return options + (_mp4_flags(output, track, kept) if muxer in MP4_MUXERS else [])
 
 
@@ -133,7 +135,7 @@ def _is_copied(stream: dict[str, Any], output: AudioOutput, is_same: bool) -> bo
     if kind == "audio":
         is_wanted, fits = muxing.has_tracks, "codec_name" in stream
     elif ffmpeg.is_cover(stream):
-        is_wanted, fits = True, is_same or muxing.muxer in _COVER_MUXERS
+        is_wanted, fits = True, (is_same and muxing.has_tracks) or muxing.muxer in _COVER_MUXERS
     elif kind in ("video", "subtitle"):
         is_wanted = is_same or muxing.has_video
         fits = is_same or kind == "video" or muxing.muxer in _SUBTITLES

@@ -4,38 +4,36 @@ import re
 from collections.abc import Callable, Iterator
 
 from bayesden.errors import BayesdenError
-from bayesden.files.audio.audio_input import Chunk, Metadata, Shape, check_metadata
+from bayesden.files.audio.audio_input import AudioInput, Chunk, Metadata, Shape, check_metadata
 from bayesden.files.audio.comments import COMMENTS, as_fields, join_comments, split_comments
-from bayesden.files.audio.libsndfile import Compressed, Part
+from bayesden.files.audio.libsndfile import Part, decode
 from bayesden.files.audio.speakers import FLAC_SPEAKERS
 from bayesden.files.inputs import ENDLESS, Input
 
 _MAX_BLOCK_BYTES = (1 << 24) - 1
 _LAST = 0x80
-# These bytes of the first block end in 3 bits of channels, 5 of depth and 36 of length.
+# These bytes of the first block end in 36 bits of length.
 _SIZES = slice(12, 18)
 _MASK = "WAVEFORMATEXTENSIBLE_CHANNEL_MASK"
 
 
-def scan_flac(source: Input, start: int) -> Compressed:
-    blocks, _ = _read_blocks(source.read, start)
-    metadata, channels = Metadata(blocks, []), (int.from_bytes(blocks[0][1][_SIZES]) >> 41 & 7) + 1
+def read_flac(source: Input, start: int) -> AudioInput:
+    metadata = Metadata(_read_blocks(source.read, start)[0], [])
+    audio = decode(source, "flac", [Part(start, source.size or ENDLESS)], metadata)
     mask = dict(as_fields(split_comments(metadata.find(COMMENTS)))).get(_MASK, "")
-    speakers = (
-        int(mask, 16) if re.fullmatch("(?i)0x[0-9a-f]{1,8}", mask) else FLAC_SPEAKERS[channels]
-    )
-    return Compressed(source, "flac", [Part(start, source.size or ENDLESS)], metadata, [], speakers)
+    is_stated = re.fullmatch("(?i)0x[0-9a-f]{1,8}", mask)
+    usual = FLAC_SPEAKERS[audio.stream.channels]
+    return audio._replace(speakers=int(mask, 16) if is_stated else usual)
 
 
 def with_blocks(
-    pieces: Iterator[bytes], blocks: list[Chunk], shape: Shape, frames: int | None
+    pieces: Iterator[bytes], tags: bytes, blocks: list[Chunk], shape: Shape, frames: int | None
 ) -> Iterator[bytes]:
-    """An encoder's bytes with these `blocks`, and the length if known. Its own come at once."""
+    """An encoder's bytes with our metadata, and the length if known. Its own come at once."""
     first = next(pieces)
     own, end = _read_blocks(lambda offset, count: first[offset : offset + count], 0)
     description = bytearray(own[0][1])
     description[_SIZES] = (int.from_bytes(description[_SIZES]) | (frames or 0)).to_bytes(6)
-    tags = dict(blocks).get(COMMENTS) or join_comments([])
     is_usual = shape.speakers in (None, FLAC_SPEAKERS[shape.channels])
     if not is_usual and _MASK not in dict(as_fields(entries := split_comments(tags))):
         tags = join_comments([*entries, f"{_MASK}=0x{shape.speakers:04X}".encode()])

@@ -59,27 +59,25 @@ def describing_chunks(
     _, rate, channels, speakers = shape
     if like.magic == b"FORM":
         shift, code = 64 - rate.bit_length(), _AIFC_CODES.get(encoding.name, b"")
-        body = _COMM.pack(
-            channels, frames, encoding.bits, _EXPONENT_BIAS - shift, rate << shift, code
-        )
-        # AIFC's code is followed by a name for it, here an empty one.
-        chunks = (
-            {b"FVER": _AIFC_VERSION, b"COMM": body + bytes(2)} if code else {b"COMM": body[:-4]}
-        )
+        long_rate = (_EXPONENT_BIAS - shift, rate << shift)
+        body = _COMM.pack(channels, frames, encoding.bits, *long_rate, code)
+        layout_id, chunks = b"CHAN", {b"COMM": body[:-4]}
+        if code:  # It is followed by a name for it, here an empty one.
+            chunks = {b"FVER": _AIFC_VERSION, b"COMM": body + bytes(2)}
     elif like.magic == b"caff":
         code = encoding.kind.encode() if encoding.kind in ("ulaw", "alaw") else b"lpcm"
+        flags = _CAF_FLOAT if encoding.kind == "float" else 0
         sizes = (encoding.width * channels, 1, channels, 8 * encoding.width)
-        chunks = {b"desc": _DESC.pack(rate, code, _CAF_FLOAT * (encoding.kind == "float"), *sizes)}
+        layout_id, chunks = b"chan", {b"desc": _DESC.pack(rate, code, flags, *sizes)}
     else:
         chunks = {b"fmt ": _pack_fmt(encoding, shape, like)}
         if like.magic != b"riff" and (like.find(b"fact") or encoding.kind != "pcm"):
             chunks[b"fact"] = struct.pack(f"{encoding.order}I", frames)
         return chunks
     # Apple's layouts can say more than a mask, so the input's own is the better one.
-    id = b"CHAN" if like.magic == b"FORM" else b"chan"
-    if not (like.find(id) or _is_mono_or_stereo(shape)):
+    if not (speakers is None or _is_mono_or_stereo(shape) or like.find(layout_id)):
         layout = (_APPLE_MASK, 0) if speakers else (_APPLE_DISCRETE, channels)
-        chunks |= {} if speakers is None else {id: struct.pack(">HHII", *layout, speakers, 0)}
+        chunks[layout_id] = struct.pack(">HHII", *layout, speakers, 0)
     return chunks
 
 

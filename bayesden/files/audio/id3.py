@@ -87,9 +87,8 @@ def pack_id3(fields: Fields, seconds: float) -> bytes:
             values[f"{part}NUMBER"][0] += f"/{values.pop(f'{part}TOTAL')[0]}"
     frames = [_text_frame(*item) for item in values.items()]
     for kind, mime, description, image in map(comments.parse_picture, pictures):
-        frames.append(
-            _frame(b"APIC", _UTF8 + b"%s\0%c%s\0" % (mime, kind & 0xFF, description) + image)
-        )
+        lead = _UTF8 + mime + bytes([0, kind & 0xFF]) + description + b"\0"
+        frames.append(_frame(b"APIC", lead + image))
     ids = [b"ch%d\0" % number for number in range(len(chapters))]
     ends = [start for start, _ in chapters[1:]] + [seconds]
     for id, (start, title), end in zip(ids, chapters, ends, strict=False):

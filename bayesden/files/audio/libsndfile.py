@@ -9,11 +9,11 @@ import re
 import shlex
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -24,7 +24,6 @@ from bayesden.errors import BayesdenError
 from bayesden.files.audio import audio_input
 from bayesden.files.audio.audio_input import AudioInput, Metadata, block_frames, length_warning
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
-from bayesden.files.audio.speakers import OGG_PLACES
 from bayesden.files.inputs import ENDLESS, Input
 from bayesden.scratch import scratch_file
 
@@ -38,7 +37,7 @@ _PIPE_FRAMES = 8192
 # FLAC's decoder reads no further ahead than this.
 _READ_AHEAD = 1 << 16
 # Fewer unread bytes than this are a tag or padding.
-_TRIFLE = 1 << 10
+_SHORT_TAG = 1 << 10
 _STDERR_LOCK = threading.Lock()
 
 
@@ -53,54 +52,11 @@ class Part(NamedTuple):
     padding: int = 0
 
 
-class Compressed(NamedTuple):
-    """What walking a file has found. `source` may be a mended copy. See `AudioInput`."""
-
-    source: Input
-    format: str
-    parts: list[Part]
-    metadata: Metadata
-    warnings: list[str]
-    speakers: int | None = None
-    bitrate: float | None = None
-
-
 class Sequential(soundfile.SoundFile):  # type: ignore[misc]
     """soundfile seeks after every read, which fails on FLAC of unknown length and slows MP3."""
 
     def seekable(self) -> bool:
         return False
-
-
-class _PartFile:
-    """A part as a file. libsndfile's callbacks cannot raise, so an error waits for `call`'s end."""
-
-    def __init__(self, source: Input, part: Part) -> None:
-        self._source, self._part, self.offset = source, part, part.start
-        self._error: BayesdenError | None = None
-
-    def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        try:
-            return function(*arguments, **options)
-        finally:
-            if self._error:
-                raise self._error
-
-    def tell(self) -> int:
-        return self.offset - self._part.start
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
-        start, end, *_, padding = self._part
-        self.offset = max(start, offset + (start, self.offset, end + padding)[whence])
-
-    def read(self, count: int) -> bytes:
-        try:
-            data = self._source.read(self.offset, max(0, min(count, self._part.end - self.offset)))
-        except BayesdenError as error:
-            self._error, data = error, b""
-        data = data.ljust(count, b"\0") if self._part.padding else data
-        self.offset += len(data)
-        return data
 
 
 def carrier(encoding: Encoding | None) -> tuple[Encoding, str]:
@@ -111,138 +67,145 @@ def carrier(encoding: Encoding | None) -> tuple[Encoding, str]:
     if encoding is None or encoding.kind == "float":
         name = encoding.name if encoding else "float32"
         return ENCODINGS[name], name
-    width = 2 if encoding.width <= 2 else 4
-    return Encoding(
-        "pcm", width, encoding.bits if encoding.kind == "pcm" else 16
-    ), f"int{8 * width}"
+    width, bits = 2 if encoding.width <= 2 else 4, encoding.bits if encoding.kind == "pcm" else 16
+    return Encoding("pcm", width, bits), f"int{8 * width}"
 
 
-def read_with_libsndfile(found: Compressed, cleanup: ExitStack) -> AudioInput:
-    thread = ThreadPoolExecutor(1)
-    cleanup.callback(lambda: thread.shutdown(wait=found.source.size is not None))
-
-    def decode_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-        """Each is decoded while the caller works on the last."""
-        pending = thread.submit(next, blocks, None)
-        while (block := pending.result()) is not None:
-            pending = thread.submit(next, blocks, None)
-            yield block
-
-    return thread.submit(_described, found, decode_ahead).result()
-
-
-def _described(found: Compressed, ahead: Callable[..., Iterator[Block]]) -> AudioInput:
-    source, format, parts, metadata, warnings, speakers, bitrate = found
-    sound, file = _opened(found, parts[0])
-    rate, channels, encoding = sound.samplerate, sound.channels, _encoding_of(sound)
-    audio_input.check_shape(rate, channels)
+def decode(source: Input, format: str, parts: list[Part], metadata: Metadata) -> AudioInput:
+    """The parts, one after another."""
+    thread, warnings = ThreadPoolExecutor(1), list[str]()
+    source.cleanup.callback(lambda: thread.shutdown(wait=source.size is not None))
 
     def decoded(part: Part) -> Iterator[Block]:
-        sound, file = _opened(found, part)
-        if (sound.samplerate, sound.channels) != (rate, channels):
-            raise _unreadable(source, "changes its rate or channels part of the way")
-        return _decoded(found, part, sound, file)
+        decoder = _Decoder(source, format, part, warnings)
+        if (decoder.sound.samplerate, decoder.sound.channels) != (rate, channels):
+            raise decoder.failure("changes its rate or channels part of the way")
+        return decoder.blocks()
 
-    dtype, frames = carrier(encoding)[0].dtype, parts[0].frames or sound.frames
-    if len(parts) == 1 and frames <= block_frames(channels, dtype) and source.size:
+    def blocks() -> Iterator[Block]:
+        """Each is decoded while the caller works on the last."""
+        remaining = chain.from_iterable(map(decoded, parts))
+        pending = thread.submit(next, remaining, None)
+        while (block := pending.result()) is not None:
+            pending = thread.submit(next, remaining, None)
+            yield block
+
+    first = thread.submit(_Decoder, source, format, parts[0], warnings).result()
+    sound, encoding = first.sound, first.encoding
+    rate, channels, dtype = sound.samplerate, sound.channels, carrier(encoding)[0].dtype
+    audio_input.check_shape(rate, channels)
+    if len(parts) == 1 and source.size and first.stop <= block_frames(channels, dtype):
         # A short clip is decoded once, however many passes there are.
-        clip = list(_decoded(found, parts[0], sound, file))
+        clip = thread.submit(list[Block], first.blocks()).result()
         stream = Stream(rate, channels, sum(b.shape[1] for b in clip), dtype, lambda: iter(clip))
     else:
-        blocks = lambda: ahead(chain.from_iterable(map(decoded, parts)))  # noqa: E731
-        stream = Stream(
-            rate, channels, _sure_length(found, sound), dtype, blocks, bool(source.size)
-        )
+        frames = sum(part.frames or 0 for part in parts) or thread.submit(first.length).result()
+        stream = Stream(rate, channels, frames, dtype, blocks, source.size is not None)
     description = f"{sound.format}, {encoding or sound.subtype_info.removeprefix('MPEG ')}"
-    return AudioInput(stream, format, description, encoding, warnings, metadata, speakers, bitrate)
+    return AudioInput(stream, format, description, encoding, warnings, metadata)
 
 
-def _opened(found: Compressed, part: Part) -> tuple[Sequential, _PartFile]:
-    file = _PartFile(found.source, part)
-    with _mpg123_hushed(found), suppress(soundfile.LibsndfileError):
-        return file.call(Sequential, file, "r"), file
-    raise audio_input.NeedsFfmpeg("is in no format that can be read")
+class _Decoder:
+    """Of one part. It is also the file that libsndfile reads, through `tell`, `seek` and `read`."""
 
-
-def _encoding_of(sound: Sequential) -> Encoding | None:
-    return ENCODINGS.get(_LOSSLESS.get(sound.subtype, ""))
-
-
-def _sure_length(found: Compressed, sound: Sequential) -> int | None:
-    if found.parts[0].frames:
-        return sum(part.frames or 0 for part in found.parts)
-    if sound.format not in ("FLAC", "OGG", "MP3"):
-        return sound.frames
-    if sound.format == "FLAC" and found.source.size and sound.frames < ENDLESS:
-        with suppress(soundfile.LibsndfileError):  # Its header stays as it was when it is cut.
-            return sound.seek(sound.frames - 1) + 1
-    return None
-
-
-def _decoded(found: Compressed, part: Part, sound: Sequential, file: _PartFile) -> Iterator[Block]:
-    source, rate, channels = found.source, sound.samplerate, sound.channels
-    encoding, dtype = carrier(_encoding_of(sound))
-    places = OGG_PLACES.get(channels) if sound.format == "OGG" and found.speakers else None
-    step = block_frames(channels, encoding.dtype) if source.size else _PIPE_FRAMES
-    done, stop = 0, sound.frames if part.frames is None else part.skip + part.frames
-    is_cut = False
-    while done < stop and not is_cut:
-        # Asked for more than there is, the FLAC decoder stumbles over a tag after the audio.
-        frames = np.empty((min(step, stop - done), channels), dtype)
+    def __init__(self, source: Input, format: str, part: Part, warnings: list[str]) -> None:
+        self._source, self._format, self._part, self._warnings = source, format, part, warnings
+        self._offset = part.start
+        self._error: BayesdenError | None = None
         try:
-            with _mpg123_hushed(found):
-                count = len(file.call(sound.read, out=frames))
-        except soundfile.LibsndfileError as error:
-            count, is_cut = sound.tell() - done, True
-            if done + count >= stop or (file.offset < part.end and source.read(file.offset, 1)):
-                whole = f" of {stop / rate:.1f} s" if stop < ENDLESS else ""
-                problem = f"is damaged soon after {(done + count) / rate:.1f} s{whole}"
-                raise _unreadable(source, problem) from error
-        if not count:
-            break
-        source.release(file.offset - _READ_AHEAD)
-        if len(wanted := frames[max(0, part.skip - done) : count]):
-            block = encoding.decode(wanted.ravel().view("u1").data, channels)
-            yield block[places] if places else block
-        done += count
-    if is_cut or done < stop < ENDLESS:
-        found.warnings.append(length_warning(stop if stop < ENDLESS else None, done, rate))
-    if sound.format == "FLAC":
-        _check_flac_ends(source, part.start, file.offset)
+            with self._calling():
+                self.sound = Sequential(self, "r")
+        except soundfile.LibsndfileError:
+            raise audio_input.NeedsFfmpeg("is in no format that can be read") from None
+        self.encoding = ENCODINGS.get(_LOSSLESS.get(self.sound.subtype, ""))
+        self.stop = self.sound.frames if part.frames is None else part.skip + part.frames
+
+    def tell(self) -> int:
+        return self._offset - self._part.start
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        start, end, *_, padding = self._part
+        self._offset = max(start, offset + (start, self._offset, end + padding)[whence])
+
+    def read(self, count: int) -> bytes:
+        try:
+            data = self._source.read(self._offset, min(count, self._part.end - self._offset))
+        except BayesdenError as error:
+            self._error, data = error, b""
+        data = data.ljust(count, b"\0") if self._part.padding else data
+        self._offset += len(data)
+        return data
+
+    def length(self) -> int | None:
+        """Where it is sure. FLAC's header stays as it was when the file is cut."""
+        with self.sound as sound, suppress(soundfile.LibsndfileError):
+            if sound.format == "FLAC" and self._source.size and self.stop < ENDLESS:
+                return sound.seek(self.stop - 1) + 1
+        return None if sound.format in ("FLAC", "OGG", "MP3") else self.stop
+
+    def blocks(self) -> Iterator[Block]:
+        source, sound, (encoding, dtype) = self._source, self.sound, carrier(self.encoding)
+        rate, stated = sound.samplerate, self.stop if self.stop < ENDLESS else None
+        step = block_frames(sound.channels, encoding.dtype) if source.size else _PIPE_FRAMES
+        done, count, is_cut = 0, 1, False
+        while count and done < self.stop and not is_cut:
+            # Asked for more than there is, the FLAC decoder stumbles over a tag after the audio.
+            frames = np.empty((min(step, self.stop - done), sound.channels), dtype)
+            try:
+                with self._calling():
+                    count = len(sound.read(out=frames))
+            except soundfile.LibsndfileError as error:
+                count, is_cut = sound.tell() - done, True
+                if done + count >= self.stop or self.read(1):
+                    whole = f" of {stated / rate:.1f} s" if stated else ""
+                    problem = f"is damaged soon after {(done + count) / rate:.1f} s{whole}"
+                    raise self.failure(problem) from error
+            source.release(self._offset - _READ_AHEAD)
+            if len(wanted := frames[max(0, self._part.skip - done) : count]):
+                yield encoding.decode(wanted.ravel().view("u1").data, sound.channels)
+            done += count
+        sound.close()
+        if is_cut or done < (stated or 0):
+            self._warnings.append(length_warning(stated, done, rate))
+        if sound.format == "FLAC" and self._flac_goes_on():
+            raise self.failure(f"goes on past its declared end, near byte {self._offset}")
+
+    def failure(self, problem: str) -> BayesdenError:
+        name = "FILE" if self._source.name == "standard input" else shlex.quote(self._source.name)
+        pipe = f"ffmpeg -i {name} -c:a pcm_s24le -f wav - | bayesden denoise -o clean.wav"
+        return BayesdenError(problem, f"let ffmpeg decode it: {pipe}")
+
+    def _flac_goes_on(self) -> bool:
+        """Its decoder stops at the declared length, whatever follows."""
+        source, rest = self._source, self._source.read(self._offset, _READ_AHEAD)
+        closing = source.read(max(0, source.size - _SHORT_TAG), _SHORT_TAG) if source.size else b""
+        is_tag = rest.startswith(b"ID3") or b"APETAGEX" in closing or b"LYRICS200" in closing
+        around = source.read(max(self._part.start + 1, self._offset - _READ_AHEAD), 2 * _READ_AHEAD)
+        has_second = re.search(rb"fLaC[\0\x80]\0\0\x22", around) is not None
+        return has_second or (len(rest) - rest.count(0) > _SHORT_TAG and not is_tag)
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """A callback cannot raise, so its error waits. The MP3 decoder prints its complaints."""
+        with ExitStack() as cleanup:
+            may_print = self._format not in ("flac", "ogg", "opus") and sys.__stderr__
+            printed = _divert_stderr(cleanup) if may_print else None
+            try:
+                yield
+            finally:
+                if self._error:
+                    raise self._error
+            if printed and not self._warnings:
+                printed.seek(0)
+                if b"error:" in printed.read():
+                    self._warnings.append("the file has damaged frames: the sound may click there")
 
 
-def _check_flac_ends(source: Input, start: int, offset: int) -> None:
-    """Its decoder stops at the declared length, whatever follows. It has read up to `offset`."""
-    rest = source.read(offset, _READ_AHEAD)
-    closing = source.read(max(0, source.size - _TRIFLE), _TRIFLE) if source.size else b""
-    is_tag = rest.startswith(b"ID3") or b"APETAGEX" in closing or b"LYRICS200" in closing
-    goes_on = len(rest) - rest.count(0) > _TRIFLE and not is_tag
-    around = source.read(max(start + 1, offset - _READ_AHEAD), 2 * _READ_AHEAD)
-    if goes_on or re.search(rb"fLaC[\0\x80]\0\0\x22", around):
-        raise _unreadable(source, f"goes on past its declared end, near byte {offset}")
-
-
-@contextmanager
-def _mpg123_hushed(found: Compressed) -> Iterator[None]:
-    """libsndfile lets its MP3 decoder print to standard error. We warn in our own words instead."""
-    with ExitStack() as cleanup:
-        if found.format in ("flac", "ogg", "opus") or sys.__stderr__ is None:
-            yield
-            return
-        cleanup.enter_context(_STDERR_LOCK)
-        printed, stderr = scratch_file(cleanup), os.dup(2)
-        cleanup.callback(os.close, stderr)
-        cleanup.callback(os.dup2, stderr, 2)
-        os.dup2(printed.fileno(), 2)
-        yield
-        printed.seek(0)
-        if b"] error: " in printed.read() and not found.warnings:
-            found.warnings.append(
-                "the file is damaged: each frame that is, of 24 to 72 ms, is muted"
-            )
-
-
-def _unreadable(source: Input, problem: str) -> BayesdenError:
-    name = "FILE" if source.name == "standard input" else shlex.quote(source.name)
-    pipe = f"ffmpeg -i {name} -c:a pcm_s24le -f wav - | bayesden denoise -o clean.wav"
-    return BayesdenError(problem, f"let ffmpeg decode it: {pipe}", source.name)
+def _divert_stderr(cleanup: ExitStack) -> BinaryIO:
+    """Until `cleanup` closes, what C code prints goes to this file."""
+    cleanup.enter_context(_STDERR_LOCK)
+    printed, stderr = scratch_file(cleanup), os.dup(2)
+    cleanup.callback(os.close, stderr)
+    cleanup.callback(os.dup2, stderr, 2)
+    os.dup2(printed.fileno(), 2)
+    return printed

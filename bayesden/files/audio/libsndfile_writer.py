@@ -18,14 +18,14 @@ import soundfile
 from bayesden.errors import BayesdenError
 from bayesden.files.audio import flac, mp3, ogg
 from bayesden.files.audio.audio_output import AudioOutput, Destination, choose_bitrate
+from bayesden.files.audio.comments import COMMENTS, join_comments
 from bayesden.files.audio.libsndfile import Sequential, carrier
 from bayesden.files.audio.speakers import OGG_PLACES
 from bayesden.files.audio.tags import still_true
 
 _CODECS = {"ogg": ("OGG", "VORBIS"), "opus": ("OGG", "OPUS"), "mp3": ("MP3", "MPEG_LAYER_III")}
 _FLAC_SUBTYPES = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24"}
-# A large Vorbis write overflows the stack.
-_FRAMES_PER_CALL = 1 << 14
+_VORBIS_FRAMES_PER_CALL = 1 << 12
 # At the end, the encoder revises so many of its first bytes: FLAC's first block, MP3's first frame.
 _REVISED_BYTES = {"flac": 42, "mp3": 1441}
 # libsndfile spreads its levels of compression evenly over these kb/s a channel.
@@ -78,14 +78,15 @@ def _store(
 ) -> None:
     format, shape, frames, metadata, *_ = output
     head, before = io.BytesIO(), still_true(metadata.before)
+    tags = dict(before).get(COMMENTS) or join_comments([])
     pieces = _encoded(head, output, blocks, settings)
     if format == "mp3":
         file.writelines(body for _, body in before)
         pieces = chain(pieces, (body for _, body in metadata.after))
     elif format == "flac":
-        pieces = flac.with_blocks(pieces, before, shape, frames)
+        pieces = flac.with_blocks(pieces, tags, before, shape, frames)
     else:
-        pieces = ogg.with_comments(pieces, before, frames)
+        pieces = ogg.with_comments(pieces, tags, frames)
     start = file.tell() if file.seekable() else None
     for piece in pieces:
         file.write(piece)
@@ -113,17 +114,25 @@ def _encoded(
 
     try:
         with Sequential(buffer, "w", rate, channels, **settings) as sound:
-            for data in blocks:
+            for data in _evenly(blocks, 4 * channels) if output.format == "ogg" else blocks:
                 frames = np.frombuffer(data, carrier(encoding)[1]).reshape(-1, channels)
-                if encoding is None and channels in OGG_PLACES:
-                    frames = frames[:, np.argsort(OGG_PLACES[channels])]
-                for start in range(0, len(frames), _FRAMES_PER_CALL):
-                    sound.write(frames[start : start + _FRAMES_PER_CALL])
+                is_surround = encoding is None and channels in OGG_PLACES
+                sound.write(frames[:, np.argsort(OGG_PLACES[channels])] if is_surround else frames)
                 yield take()
     except soundfile.LibsndfileError as error:
         problem = f"cannot be written as {output.format}: {error.error_string}"
         raise BayesdenError(problem.rstrip("."), "write a .wav") from error
     yield take()
+
+
+def _evenly(blocks: Iterator[Any], frame_bytes: int) -> Iterator[bytes]:
+    """What Vorbis makes depends on the size of the writes, and a large one overflows the stack."""
+    rest, size = b"", _VORBIS_FRAMES_PER_CALL * frame_bytes
+    for block in blocks:
+        data = rest + block
+        *whole, rest = (data[start : start + size] for start in range(0, len(data) + 1, size))
+        yield from whole
+    yield rest
 
 
 def _lossy_settings(output: AudioOutput) -> dict[str, Any]:
@@ -132,9 +141,8 @@ def _lossy_settings(output: AudioOutput) -> dict[str, Any]:
     settings: dict[str, Any] = dict(zip(("format", "subtype"), _CODECS[format], strict=True))
     if format == "mp3" and not (output.bitrate or (like and like.bitrate)):
         return settings | {"compression_level": _MP3_AMPLE_LEVEL}
-    bitrate = choose_bitrate(
-        output.bitrate, like, output.shape, bool(like and like.format == format)
-    )
+    is_same_codec = like is not None and like.format == format
+    bitrate = choose_bitrate(output.bitrate, like, output.shape, is_same_codec)
     if format == "ogg":
         nominal = partial(_vorbis_bitrate, rate, channels)
         # At unusual rates Vorbis names no bit rate, and then gets its best quality.

@@ -11,8 +11,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bayesden.files.audio import id3
-from bayesden.files.audio.audio_input import Metadata, NeedsFfmpeg, length_warning
-from bayesden.files.audio.libsndfile import Compressed, Part
+from bayesden.files.audio.audio_input import AudioInput, Metadata, NeedsFfmpeg, length_warning
+from bayesden.files.audio.libsndfile import Part, decode
 from bayesden.files.inputs import Input
 
 # In kb/s, by whether it is MPEG-1 and by layer (ISO 11172-3 and 13818-3).
@@ -64,7 +64,7 @@ def starts_mp3(source: Input, offset: int) -> bool:
     return _starts_run(source, offset + len(ahead) - len(ahead.lstrip(b"\0")))
 
 
-def scan_mp3(source: Input, start: int, end: int, metadata: Metadata) -> Compressed:
+def read_mp3(source: Input, start: int, end: int, metadata: Metadata) -> AudioInput:
     runs: list[_Run] = []
     copy = source.copy_of(_whole_frames(source, start, end, runs))
     parts, size, missing, dropped = [], 0, 0, 0
@@ -83,9 +83,10 @@ def scan_mp3(source: Input, start: int, end: int, metadata: Metadata) -> Compres
     if missing < 0:
         missing = sum(run.damaged_bytes for run in runs) * frames // size
     found, lost = sum(part.frames or 0 for part in parts), samples * (dropped + missing)
-    warnings = [length_warning(found + lost, found, rate)] if lost else []
-    bitrate = 8e-3 * size * rate / (frames * samples)
-    return Compressed(copy, "mp3", parts, metadata, warnings, bitrate=bitrate)
+    audio = decode(copy, "mp3", parts, metadata)
+    if lost:
+        audio.warnings[:] = [length_warning(found + lost, found, rate)]
+    return audio._replace(bitrate=8e-3 * size * rate / (frames * samples))
 
 
 def _whole_frames(source: Input, offset: int, end: int, runs: list[_Run]) -> Iterator[bytes]:

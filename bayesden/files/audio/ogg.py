@@ -8,19 +8,15 @@ import re
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from bayesden.files.audio.audio_input import (
-    Chunk,
-    Metadata,
-    NeedsFfmpeg,
-    check_metadata,
-    length_warning,
-)
-from bayesden.files.audio.comments import COMMENTS, join_comments
-from bayesden.files.audio.libsndfile import Compressed, Part
-from bayesden.files.audio.speakers import OGG_SPEAKERS
+from bayesden.files.audio import audio_input
+from bayesden.files.audio.audio_input import AudioInput, Metadata, NeedsFfmpeg, length_warning
+from bayesden.files.audio.comments import COMMENTS
+from bayesden.files.audio.libsndfile import Part, decode
+from bayesden.files.audio.speakers import OGG_PLACES, OGG_SPEAKERS
 from bayesden.files.inputs import Input
 
 _HEADER, _CHECKSUM = struct.Struct("<4sxBqIIIB"), slice(22, 26)
@@ -54,7 +50,8 @@ class _Mender:
     def __init__(self) -> None:
         self.parts: list[Part] = []
         self.headers: list[bytes] = []
-        self.size = self.frames = self.lost = self.cuts = 0
+        self.size = self.frames = self.lost = 0
+        self.is_cut = False
 
     def copy(self, pages: Iterable[Page]) -> Iterator[bytes]:
         end = 0
@@ -71,7 +68,7 @@ class _Mender:
         head = b"".join(first.packets)
         if is_opus := head.startswith(b"OpusHead") and len(head) >= 19:
             head = head[:12] + _OPUS_RATE.to_bytes(4, "little") + head[16:]
-        elif not (head.startswith(b"\x01vorbis") and len(head) >= 30 and any(head[12:16])):
+        elif not (head.startswith(b"\x01vorbis") and len(head) >= 30):
             raise NeedsFfmpeg("is neither Opus nor Vorbis")
         held, headers, stated, position, follows_gap = Page([head], 0, _FIRST), [head], 0, 0, False
         for page in pages:
@@ -89,64 +86,64 @@ class _Mender:
             self.lost += max(0, step - frames) if follows_gap else 0
             self.size += sum(map(len, packets)) if frames else 0
             # The last page may end early, but no earlier than it begins.
-            held = Page(
-                packets, position + (step if page.flags & _LAST and 0 < step < frames else frames)
-            )
+            is_trimmed = page.flags & _LAST and 0 < step < frames
+            held = Page(packets, position + (step if is_trimmed else frames))
             stated, position, follows_gap = page.position, position + frames, False
         if not position:
             raise NeedsFfmpeg("holds no samples, or several streams at once")
         yield held._replace(flags=_LAST)
         self.frames += held.position
-        self.cuts += not page.flags & _LAST
+        self.is_cut |= not page.flags & _LAST
         self.headers += headers
 
 
-def scan_ogg(source: Input, start: int) -> Compressed:
+def read_ogg(source: Input, start: int) -> AudioInput:
     found = _Mender()
     copy = source.copy_of(found.copy(read_pages(source.pieces(start))))
     if not found.parts:
         raise NeedsFfmpeg("is damaged before any samples")
     head, tags, *_ = found.headers
-    if head.startswith(b"OpusHead"):
-        format, channels, rate, nominal = "opus", head[9], _OPUS_RATE, 0
-    else:
-        format, channels, rate, nominal = "ogg", *struct.unpack_from("<BI4xi", head, 11)
-    warnings = [length_warning(found.frames + found.lost, found.frames, rate)] * bool(found.lost)
-    warnings += [length_warning(None, found.frames, rate)] * bool(found.cuts)
-    metadata = Metadata([(COMMENTS, _COMMENTS_LEAD.sub(b"", tags))], [])
+    is_opus, comments = head.startswith(b"OpusHead"), _COMMENTS_LEAD.sub(b"", tags)
+    metadata = Metadata([(COMMENTS, comments)], [])
+    audio = decode(copy, "opus" if is_opus else "ogg", found.parts, metadata)
+    stream, (_, rate, channels, _) = audio.stream, audio.shape
+    if found.lost:
+        audio.warnings.append(length_warning(found.frames + found.lost, found.frames, rate))
+    if found.is_cut:
+        audio.warnings.append(length_warning(None, found.frames, rate))
     # Only the first two of Opus's families of mappings name speakers.
-    speakers = OGG_SPEAKERS.get(channels, 0) if format == "ogg" or head[18] < 2 else 0
+    speakers = 0 if is_opus and head[18] > 1 else OGG_SPEAKERS.get(channels, 0)
+    if speakers and (places := OGG_PLACES.get(channels)):
+        stream = replace(stream, blocks=lambda: (block[places] for block in audio.stream.blocks()))
+    nominal = 0 if is_opus else int.from_bytes(head[20:24], "little", signed=True)
     bitrate = nominal if nominal > 0 else 8 * found.size * rate / max(1, found.frames)
-    return Compressed(copy, format, found.parts, metadata, warnings, speakers, bitrate / 1000)
+    return audio._replace(stream=stream, speakers=speakers, bitrate=bitrate / 1000)
 
 
-def with_comments(
-    pieces: Iterable[bytes], chunks: list[Chunk], frames: int | None
-) -> Iterator[bytes]:
+def with_comments(pieces: Iterable[bytes], tags: bytes, frames: int | None) -> Iterator[bytes]:
     """An encoder's bytes with these comments, and a serial number that is not random.
 
     It is a checksum of the stream's start. So one command always writes the same bytes, and
     different outputs can be joined.
     """
-    comments, pages = dict(chunks).get(COMMENTS) or join_comments([]), read_pages(pieces)
-    held, sound = [], b""
+    pages, held, sound = read_pages(pieces), [], b""
     for page in pages:
         if page.position == 0 and (lead := _COMMENTS_LEAD.match(b"".join(page.packets))):
             framing_bit = b"" if lead[0] == b"OpusTags" else b"\1"
-            held.append(Page([lead[0] + comments + framing_bit]))
+            held.append(Page([lead[0] + tags + framing_bit]))
             del page.packets[0]
         held.append(page)
         sound += b"".join(page.packets) if page.position > 0 else b""
         if len(sound) >= _SERIAL_BYTES:
             break
-    yield from pack_pages(chain(held, pages), zlib.crc32(comments + str(frames).encode() + sound))
+    yield from pack_pages(chain(held, pages), zlib.crc32(tags + str(frames).encode() + sound))
 
 
 def read_pages(pieces: Iterable[bytes]) -> Iterator[Page]:
-    """Those that are whole and sound. A packet that has lost a part is left out."""
+    """Those that are intact. A packet that has lost a part is left out."""
     unfinished: bytearray | None = None
     last, link = -1, 0
-    for data in _sound_pages(pieces):
+    for data in _intact_pages(pieces):
         _, flags, position, serial, number, _, count = _HEADER.unpack_from(data)
         follows_gap = number != last + 1 and not flags & _FIRST
         if follows_gap or not flags & _CONTINUED:
@@ -161,7 +158,7 @@ def read_pages(pieces: Iterable[bytes]) -> Iterator[Page]:
                 unfinished, start = bytearray(), end
         if unfinished is not None:
             unfinished += data[start:end]
-            check_metadata(len(unfinished))
+            audio_input.check_metadata(len(unfinished))
         yield Page(packets, position, flags & ~_CONTINUED, serial, follows_gap, link)
 
 
@@ -182,7 +179,7 @@ def pack_pages(pages: Iterable[Page], serial: int) -> Iterator[bytes]:
             number += 1
 
 
-def _sound_pages(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _intact_pages(pieces: Iterable[bytes]) -> Iterator[bytes]:
     data = b""
     for piece in chain(filter(None, pieces), [b""]):
         data, at = data + piece, 0
@@ -192,9 +189,9 @@ def _sound_pages(pieces: Iterable[bytes]) -> Iterator[bytes]:
             end = body + sum(data[at + _HEADER.size : body])
             if end > len(data) and piece:
                 break
-            if is_sound := (page := data[at:end])[_CHECKSUM] == _checksum(page):
+            if is_intact := (page := data[at:end])[_CHECKSUM] == _checksum(page):
                 yield page
-            at = end if is_sound else at + 1
+            at = end if is_intact else at + 1
         data = data[at if at >= 0 else -3 :]  # A signature may lie across two pieces.
 
 

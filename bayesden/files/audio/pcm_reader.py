@@ -9,7 +9,7 @@ from bayesden.arrays import Block
 from bayesden.dsp.stream import Stream
 from bayesden.errors import UsageError
 from bayesden.files.audio import audio_input
-from bayesden.files.audio.audio_input import AudioInput, Metadata, block_frames, length_warning
+from bayesden.files.audio.audio_input import MAX_CHANNELS, AudioInput, Metadata, length_warning
 from bayesden.files.audio.chunks import ChunkReader
 from bayesden.files.audio.encoding import RAW_ENCODINGS, Encoding
 from bayesden.files.audio.headers import DESCRIBING_IDS, parse_shape
@@ -100,10 +100,8 @@ def _parse_raw(spec: str) -> tuple[Encoding, int, int]:
     name, rate, channels = parts[0].replace("_", ""), frequency(parts[1], "--raw"), parts[2]
     if name not in RAW_ENCODINGS:
         raise UsageError(f"--raw has no format {name!r}", f"choose from {', '.join(RAW_ENCODINGS)}")
-    if not (channels.isdecimal() and 1 <= int(channels) <= audio_input.MAX_CHANNELS):
-        raise UsageError(
-            f"--raw has {channels!r} channels", f"give 1 to {audio_input.MAX_CHANNELS:,}"
-        )
+    if not (channels.isdecimal() and 1 <= int(channels) <= MAX_CHANNELS):
+        raise UsageError(f"--raw has {channels!r} channels", f"give 1 to {MAX_CHANNELS:,}")
     if rate % 1 or rate > audio_input.MAX_RATE:
         raise UsageError(f"--raw has a rate of {rate:g} Hz", "give a whole number up to 1 GHz")
     return RAW_ENCODINGS[name], int(rate), int(channels)
@@ -114,9 +112,10 @@ def _frames(
 ) -> Generator[Block, None, int]:
     """Whole frames, as soon as `held` more bytes follow them. Returns where it stopped."""
     frame_bytes = encoding.width * channels
+    most = audio_input.block_frames(channels, encoding.dtype)
     while offset + frame_bytes <= end and source.read(offset + frame_bytes + held - 1, 1):
         size = min(source.available(offset) - held, end - offset)
-        size = min(size // frame_bytes, block_frames(channels, encoding.dtype)) * frame_bytes
+        size = min(size // frame_bytes, most) * frame_bytes
         yield encoding.decode(source.read(offset, size), channels)
         offset += size
         # The last byte stays, to show later that the pipe got this far.

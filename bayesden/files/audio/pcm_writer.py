@@ -13,6 +13,7 @@ from bayesden.files.audio.headers import describing_chunks, pack_au
 from bayesden.files.audio.tags import still_true
 
 _DS64 = struct.Struct("<QQQI")
+_ROOM_FOR_DS64 = FRAMINGS[b"RIFF"].pack([(b"JUNK", bytes(_DS64.size))])
 _LARGEST_RIFF = UNKNOWN_SIZE - 1
 _W64_MAGIC = b"riff" + bytes.fromhex("2e91cf11a5d628db04c10000")
 
@@ -84,13 +85,16 @@ def _header(output: AudioOutput, encoding: Encoding, size: int | None, has_room:
             raise BayesdenError("AIFF cannot pass 4 GiB", "write a .wav or .flac")
         opening = framing.header(magic, 4 + rest) + (b"AIFF" if encoding.kind == "pcm" else b"AIFC")
     else:
-        room = framing.pack([(b"JUNK", bytes(_DS64.size))])
-        first, was_large = room * has_room, framing.format == "rf64"
-        whole, magic = 4 + len(first) + rest, b"RIFF" if was_large else magic
-        if is_unknown or whole > _LARGEST_RIFF or was_large or format == "rf64":
-            if framing.order == "<" and not is_unknown:
-                magic = metadata.magic if was_large else b"RF64"
-                first = framing.pack([(b"ds64", _DS64.pack(4 + len(room) + rest, size, frames, 0))])
+        # RF64 has its sizes in a first chunk, ds64. A RIFX that is too large states none.
+        first = _ROOM_FOR_DS64 * has_room
+        whole, was_rf64 = 4 + len(first) + rest, framing.format == "rf64"
+        is_large = whole > _LARGEST_RIFF or was_rf64 or format == "rf64"
+        if is_large and framing.order == "<" and not is_unknown:
+            magic, whole = magic if was_rf64 else b"RF64", 4 + len(_ROOM_FOR_DS64) + rest
+            first = framing.pack([(b"ds64", _DS64.pack(whole, size, frames, 0))])
+        elif was_rf64:
+            magic = b"RIFF"
+        if is_large or is_unknown:
             whole = size = UNKNOWN_SIZE
         opening = framing.header(magic, whole) + b"WAVE" + first
     samples = framing.header(framing.samples_id, framing.lead + size) + bytes(framing.lead)

@@ -11,10 +11,8 @@ from bayesden.files.audio.comments import COMMENTS, PICTURE, Fields
 
 # The names of tags that give the old samples' loudness, or the old encoder's padding.
 OUTDATED_NAME = "replaygain_|r128_|mp3gain_|itunnorm|itunsmpb"
-# These describe the old file, not the recording.
-_NOT_CARRIED = (
-    f"{OUTDATED_NAME}|encoder|tlen$|waveformatextensible|(major|compatible)_brand|minor_v"
-)
+# These describe the file and not the recording, so they do not pass to another format.
+_OF_THE_OLD_FILE = "encoder|tlen$|waveformatextensible|(major|compatible)_brand|minor_version"
 
 # What describes the old samples or their coding: peaks, overviews, checksums and seek tables.
 _OUTDATED_CHUNKS = {
@@ -61,10 +59,12 @@ def converted(metadata: Metadata, format: str, seconds: float) -> tuple[list[Chu
     return chunks, notes
 
 
-def with_id3(own: list[Chunk], around: Metadata, format: str) -> Metadata:
+def with_id3(own: Metadata, around: Metadata, format: str) -> Metadata:
     """ID3 does not belong around FLAC or Ogg, so what it adds joins their own tags."""
-    fields, _ = read_tags(Metadata(own + around.before, around.after))
-    others = [(id, body) for id, body in own if id not in (COMMENTS, PICTURE)]
+    if not (around.before or around.after):
+        return own
+    fields, _ = read_tags(Metadata(own.before + around.before, around.after))
+    others = [(id, body) for id, body in own.before if id not in (COMMENTS, PICTURE)]
     return Metadata(_packed(fields, format, 0) + others, [])
 
 
@@ -93,7 +93,8 @@ def read_tags(metadata: Metadata) -> tuple[Fields, list[str]]:
         usual = {old: new for old, new in _USUAL_NAMES.items() if new not in names}
         renamed = ((usual.get(name, name), value) for name, value in found)
         fields += [(name, value) for name, value in renamed if value and name not in taken]
-    return [field for field in fields if not re.match(_NOT_CARRIED, field[0], re.I)], sorted(others)
+    is_dropped = re.compile(f"{OUTDATED_NAME}|{_OF_THE_OLD_FILE}", re.I).match
+    return [(name, value) for name, value in fields if not is_dropped(name)], sorted(others)
 
 
 def _packed(fields: Fields, format: str, seconds: float) -> list[Chunk]:
@@ -151,7 +152,6 @@ def _text_field(id: bytes, data: bytes) -> tuple[str, str]:
     """WAV and AIFF do not say which encoding they use."""
     from charset_normalizer import from_bytes
 
-    found = from_bytes(
-        data.partition(b"\0")[0], cp_isolation=["utf_8", "cp1252"], threshold=math.inf
-    )
+    text = data.partition(b"\0")[0]
+    found = from_bytes(text, cp_isolation=["utf_8", "cp1252"], threshold=math.inf)
     return _NAME_OF_ID.get(id, id.decode("latin-1")), str(found.best() or "")

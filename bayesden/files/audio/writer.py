@@ -47,9 +47,8 @@ class AudioWriter:
         """Samples within half a step of the range would round into it, so they are not counted."""
         least, most = float(block.min()), float(block.max())
         if not (math.isfinite(least) and math.isfinite(most)):
-            raise BayesdenError(
-                "the result holds values that are not finite", "scale the input down"
-            )
+            problem = "the result holds values that are not finite"
+            raise BayesdenError(problem, "scale the input down")
         self.peak = max(self.peak, most, -least)
         if self._floor <= least and most <= self.ceiling:
             return block
