@@ -121,11 +121,10 @@ def _note_gaps(signals: Signals, is_grouped: bool) -> None:
     if placing.restarts:
         table.notes.append(f"{placing.restarts + 1:,} stretches, parted where the rows turn back")
     empty = sum(int((~x.known & (x.places >= 0)).sum()) for x in signals.columns)
-    gaps = [counted(empty, "empty cell")] * bool(empty)
+    counts = {"missing row": 0, "empty cell": empty}
     if grid and grid.even and not (is_grouped or placing.restarts):
-        missing = int(grid.slots[-1] - np.count_nonzero(np.diff(grid.slots)))
-        gaps[:0] = [counted(missing, "missing row")] * bool(missing)
-    if gaps:
+        counts["missing row"] = int(grid.slots[-1] - np.count_nonzero(np.diff(grid.slots)))
+    if gaps := [counted(count, what) for what, count in counts.items() if count]:
         filled = "; the cells are filled" if empty and signals.fills_gaps else ""
         table.notes.append(f"gaps: {' and '.join(gaps)}{filled}")
     if placing.shortened_gaps:

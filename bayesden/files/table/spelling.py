@@ -12,7 +12,7 @@ from bayesden.arrays import Floats, Integers
 from bayesden.files.table.units import is_unit
 
 is_missing = re.compile(
-    r"|NA|na|MM|[.?*]|:?[-=–—]+:?|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none"
+    r"|NA|na|MM|[.?*]|:?[-=–—]+(?::|[.,]-+)?|(?i:[+-]?nan(?:\(ind\))?|nat|#?n/a|n\.a\.|#nv|<na>|null|none"
     r"|missing|unavailable|unknown|-?1\.#(?:ind|qnan)0*)"
 ).fullmatch
 _INFINITE = re.compile(r"[+-]?(?i:inf|infinity|∞)")
@@ -67,7 +67,10 @@ def read_number(cell: str, decimal: str) -> tuple[float, Spelling] | None:
         return None
     signs = match["sign"] + match["late_sign"] + match["last_sign"]
     unit = cell[match.start("unit") :]
-    if signs not in ("", "+", "-", "()") or not (unit.strip() in "$€£¥;" or is_unit(unit)):
+    # Any word after a fraction is its unit. After a whole number, it is as likely part of a label.
+    is_word = match["fraction"] and re.fullmatch(r"(?: [%°]?[^\W\d_]+){1,2}", match["unit"])
+    is_suffix = is_word or unit.strip() in "$€£¥;" or is_unit(unit)
+    if signs not in ("", "+", "-", "()") or not is_suffix:
         return None
     digits = re.sub(r"\D", "", match["whole"])
     size = float(f"0{digits}.{match['fraction'] or 0}e{match['exponent'] or 0}")

@@ -71,7 +71,7 @@ def time_groups(table: Table, unread: bool = False) -> list[Group]:
     dates += [at for at in named if _all(table, at, r"^\d{8}$")]
     clocks: list[Group] = [(at,) for at in stamped if not fields[at] & _DATE_FIELDS]
     joined = tuple(parts.values())
-    clocks += [joined] * ("hour" in parts)
+    clocks += [joined] if "hour" in parts else []
     if "year" in parts:
         joined += clocks[0] if clocks and "hour" not in parts else ()
     elif dates and clocks:
@@ -82,10 +82,11 @@ def time_groups(table: Table, unread: bool = False) -> list[Group]:
     joined = joined if len(joined) > 1 else ()
     # Where both are even, a date is better than a time of day.
     stamped.sort(key=lambda at: bool(dates) and (at,) in clocks)
-    for at in table.columns_of(Kind.TEXT) * unread:
+    for at in table.columns_of(Kind.TEXT) if unread else []:
         digits = set(re.findall(r"\d+", " ".join(table.sample(at))))
         named += [at] if _TIME.fullmatch(table.bare_names[at]) and len(digits) > 1 else []
-    return [joined] * bool(joined) + [(at,) for at in stamped + named if at not in joined]
+    singles: list[Group] = [(at,) for at in stamped + named if at not in joined]
+    return [joined, *singles] if joined else singles
 
 
 def axis_groups(table: Table) -> list[Group]:
@@ -96,12 +97,12 @@ def axis_groups(table: Table) -> list[Group]:
         leads, anonymous = position == len(found), table.bare_names[at] in ANONYMOUS
         if measures_axis(table, at):
             # A second measure that runs one way may be the signal.
-            found += [(at,)] * ((leads or not found) and _is_sweep(table, at, leads))
+            found += [(at,)] if (leads or not found) and _is_sweep(table, at, leads) else []
         # Judged first by a few cells, so that a column which the user left out need not be read.
         elif (leads or not table.header.labels[at]) and Steps(_sampled(table, at)).mostly_one_way:
             steps = Steps(table.numbers(at))
             is_even = steps.are_even(_UNNAMED_JITTER if anonymous else _NAMED_JITTER)
-            found += [(at,)] * (is_even or (anonymous and not position and steps.one_way))
+            found += [(at,)] if is_even or (anonymous and not position and steps.one_way) else []
     # Something must remain to be denoised.
     return found[: len(numeric) - 1]
 

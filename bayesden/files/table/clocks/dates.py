@@ -45,7 +45,7 @@ def to_seconds(fields: Fields) -> tuple[Floats, float | None, str]:
         steps = np.diff(seconds[known])
         direction = -1 if np.sign(steps).sum() < 0 else 1
         seconds[known[1:]] += direction * period * np.cumsum(direction * steps < -period / 2)
-    return seconds, None, "hours and minutes" * ("hour" in fields and "second" not in fields)
+    return seconds, None, "hours and minutes" if "second" not in fields else ""
 
 
 def compact_date(values: Floats) -> Fields:

@@ -32,7 +32,7 @@ _MONTHS = (
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
 _CLOCK = (
     r"(?P<hour>0{1,4}):(?P<minute>00?)(?::(?P<second>00?)(?:[.,:](?P<fraction>0+))?)?"
-    r"(?:\s?(?P<half>[AaPp])\.? ?[Mm]\.?)?"
+    r"(?:\s?(?P<half>[AaPp])\.? ?[Mm]\.?| Uhr)?"
 )
 _ZONE = (
     r"(?: ?(?P<zone>[Zz]|[A-Z]{2,3}[TZC]))?"
@@ -58,6 +58,7 @@ _SPELLINGS = (
     rf"(?P<one>00)[-/](?P<two>00)(?:T| +){_CLOCK}",
     *(rf"{_WEEKDAY}{date}(?:(?:[Tt_:-]|,?\s+(?:at |- )?){_CLOCK}{_ZONE})?" for date in _DATES),
     _CLOCK + _ZONE,
+    *(rf"{_CLOCK},? +{date}" for date in _DATES[:3]),
     r"(?P<minute>0{1,4}):(?P<second>00)[.,](?P<fraction>0+)",
     r"(?P<year>0000)[-/](?P<month>00)",
     r"(?P<month>00?)/(?P<year>0000)",
@@ -71,7 +72,7 @@ _SPELLINGS = (
         for date in (_COMPACT_DATE, *_DATES[:3])
     ),
     rf"{_WEEKDAY}{_NAME} +(?P<day>00?) {_CLOCK}{_ZONE} (?P<year>0000)",
-    rf"(?P<days>0+) days?,? {_CLOCK}",
+    rf"(?P<days>0+)(?: days?,? |\.){_CLOCK}",
 )
 # Every spelling above has one of these.
 _TELLTALE = re.compile(r"0[-/:TtWQ_年 ][WQ]0|0[-/:TtWQ_年]0|0\. ?00?\.|0{8} |0[-/年] |[^\W\d_]{3}")
@@ -113,7 +114,8 @@ def _match(shape: str) -> re.Match[str] | None:
     # Most cells are words or plain numbers, which need not wait for the patterns to compile.
     may_be = len(shape) <= _LONGEST_STAMP and shape.count("0") > 1 and _TELLTALE.search(shape)
     for spelling in _SPELLINGS if may_be and not _SEVERAL_CELLS.search(shape) else ():
-        match = re.fullmatch(rf"\[?(?:{spelling})\]?", shape)
+        # An interval, `start - end`, stands at its start.
+        match = re.fullmatch(rf"['\[]?(?:{spelling})\]?(?: - 0[-0 .:/T]+)?", shape)
         if match and ("name" not in match.groupdict() or _month(match["name"])):
             return match
     return None

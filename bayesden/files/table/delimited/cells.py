@@ -25,10 +25,10 @@ MAX_CELL_BYTES = 131_072
 PRINTED = "printed"
 # A time stamp that leads the line, or a value that may have a label, as in `left:1.5`.
 PRINTED_VALUE = re.compile(
-    rb"(?m)^\[?\d[\d:./T-]*(?: \d\d?:[\d:.]+)?[]Z]?(?=[ \t,;])"
+    rb"(?m)^(?:\[(?![\d.]+[ ,]))?\d[\d:./T-]*(?: \d\d?:[\d:.]+)?[]Z]?(?=[ \t,;])"
     rb"|(?P<label>\b[A-Za-z_]\w*(?: \d)?(?: ?[(\[][^)\]\n]{1,12}[)\]])? ?[:=][ \t]*)"
     rb"(?P<labelled>(?:[-+.\d]|(?i:nan))[^\s,;|]*)"
-    rb"|(?<![^\s,;(\[])(?:-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|nan)(?=[\s,;)\]])"
+    rb"|(?<![^\s,;(\[]) {0,24}(?:-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|nan)(?=[\s,;)\]])"
 )
 _CR, _LF, _SPACE, _TAB = b"\r\n \t"
 # Stands for the delimiter, whatever it is, in the text that the csv module sees.

@@ -23,8 +23,10 @@ _LINES, _LINE_LENGTH, _CELLS = 160, 2000, 16
 _CLEAN_LINE_POINTS = 4
 # Fewer lines of `label:value` are settings.
 _FEWEST_PRINTED_LINES = 8
-# Values after a serial monitor's time stamp, or in a tuple or a list.
-_WRAPPED = re.compile(r"[\d:.]+ -> .*\d.*|[(\[][-\d.e ]+,[-\d.e, ]*\d[)\]]")
+# Values after a terminal's time stamp, or in a tuple or a list.
+_WRAPPED = re.compile(
+    r"(?:[\d:.]+ ->|\[[-\d:. T]+\]) [^,]*\d,.*|[(\[] *[-\d.e]+[, ][-\d.e, ]+[)\]]"
+)
 
 
 def given_delimiter(given: str) -> str:

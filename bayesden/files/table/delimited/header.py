@@ -96,7 +96,7 @@ def _labels(cells: Cells, row: int, layout: Layout) -> list[str]:
         # The names hold spaces too: wider ones part them, or each has a unit, or one is a title.
         bare = line.lstrip("#%/ ").strip()
         readings = [re.split(r"\s{2,}|\t", bare), re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", bare)]
-        readings += [labels[1:]] * labels[0].endswith(":")
+        readings += [labels[1:]] if labels[0].endswith(":") else []
         labels = next((x for x in readings if len(x) == layout.width), [])
     # R leaves the row names without a heading, and `timestamp` may stand over a date and a time.
     counted = cells.row(layout.rows[0])[0] == "1"
@@ -116,7 +116,7 @@ def _merit(labels: list[str], layout: Layout, nearest: bool) -> float:
     if any(kind_of(label) in VALUES for label in over):
         # Wavelengths or channel numbers, unless this is a setting and its value.
         are_names = len(set(over)) == len(over) and not (is_setting or mentions_rate(labels[0]))
-        return _MERIT_OF_NUMBERS * (nearest and are_names)
+        return _MERIT_OF_NUMBERS if nearest and are_names and over[-1] else 0
     share = sum(map(_is_name, over)) / len(over)
     lacks_only_first = all(over[1:]) and len(over) > 1
     return share if share > 0.5 or lacks_only_first else 0

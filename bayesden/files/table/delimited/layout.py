@@ -220,5 +220,5 @@ def _end_of_settings(row_at: Callable[[int], _Row]) -> int:
         elif below.fit is not _Fit.WORDS:
             # Fewer may be a name, a value and a stray word.
             are_settings = len(labels) >= _CONVINCING_ROWS or any(map(mentions_rate, labels))
-            return are_settings * (position + (row.paragraph != below.paragraph))
+            return position + (row.paragraph != below.paragraph) if are_settings else 0
     return 0

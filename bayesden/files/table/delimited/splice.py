@@ -30,7 +30,7 @@ def spliced(table: Table, cells: Cells, edits: Edits, length: int) -> Iterator[b
     is_added = np.arange(len(columns)) >= len(replaced)
     spellings = [table.spelling(at) for at in replaced + added]
     commas = np.array([spelling.decimal == "," for spelling in spellings])
-    mark = "," if cells.delimiter == PRINTED else cells.delimiter or ",;"[bool(commas.any())]
+    mark = "," if cells.delimiter == PRINTED else cells.delimiter or (";" if commas.any() else ",")
     if cells.delimiter == PRINTED and any(table.header.labels):
         for at, name in enumerate(names, len(replaced)):
             spellings[at] = spellings[at]._replace(before=f"{name}:")
@@ -42,8 +42,9 @@ def spliced(table: Table, cells: Cells, edits: Edits, length: int) -> Iterator[b
 
     if names and table.header.row is not None:
         row = np.array([table.header.row])
+        # Among spaces, a name may be several cells, so the new ones go at the end of the line.
         done = int(cells.spans(row, len(cells.text) if mark == " " else width - 1)[1][0])
-        lacking = (mark != " ") * max(width - int(cells.counts(row)[0]), 0)
+        lacking = 0 if mark == " " else max(width - int(cells.counts(row)[0]), 0)
         header = [b""] * lacking + [text_cell(name, mark) for name in names]
         yield mark.encode().join([cells.text[:done], *header])
     for rows, new in _batched(table.rows, values):

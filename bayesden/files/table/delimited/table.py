@@ -6,8 +6,8 @@ from collections import Counter
 from functools import cached_property
 from typing import BinaryIO
 
-import charset_normalizer
 import numpy as np
+from charset_normalizer import from_bytes
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError, UsageError
@@ -20,13 +20,17 @@ from bayesden.files.table.delimited.layout import find_layout
 from bayesden.files.table.delimited.splice import spliced
 from bayesden.files.table.kinds import Kind, kind_of, shape_of
 from bayesden.files.table.spelling import Spelling, read_number, read_numbers
-from bayesden.files.table.table import Edits, Table, batches
+from bayesden.files.table.table import Edits, Header, Table, batches
 
+# The likeliest first: text that is valid UTF-8 is hardly ever anything else.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BYTE_ORDER_MARK = "\ufeff"
 # The table's decimal mark, for columns that do not show theirs, is judged by this many columns.
 _SAMPLE_COLUMNS = 32
 # The rate is looked for in this many rows above the data, and this many beside it.
 _HEADING_ROWS, _SIDE_ROWS = 400, 32
+# A header that is written again may bring this many rows of its heading.
+_REPEATED_ROWS = 32
 # A mark that cannot be grouping thousands, because it follows a lone zero or no three digits do.
 _PLAINLY_DECIMAL = re.compile(rb"([.,])(?:(?<=\b0.)|(?<=\d{4}.)|(?!\d{3}\b))(?=\d)")
 
@@ -47,7 +51,7 @@ class DelimitedTable(Table):
         layout = find_layout(self.split, self._cut_short)
         layout = layout._replace(rows=layout.rows[numeric_heading_rows(self.split, layout) :])
         header, self._pattern = find_header(self.split, layout), layout.pattern
-        super().__init__(name, header, self._without_headers(layout.rows, header.row))
+        super().__init__(name, header, self._without_headers(layout.rows, header))
         self.has_other_rows = self.split.row_count > self.row_count + (header.row is not None)
         self._check_row_lengths()
 
@@ -126,19 +130,20 @@ class DelimitedTable(Table):
             [x for at in [*self._pattern][:_SAMPLE_COLUMNS] for x in self.sample(at)]
         )
 
-    def _without_headers(self, rows: Integers, name_row: int | None) -> Integers:
-        """A logger that starts again writes its header again."""
-        split, column = self.split, min(self._pattern)
-        starts = split.bounds[split.firsts]
-        for row in range(rows[0] if name_row is None else name_row, rows[0]):
-            # No row of data begins as the header does, up to its first column of values.
-            lead = split.text[starts[row] + 1 : split.spans(np.array(row), column)[1]].lstrip(b"\n")
-            if kind_of("".join(split.row(row)[column : column + 1])) is Kind.TEXT:
-                found = [match.end() for match in re.finditer(b"\n" + re.escape(lead), split.text)]
-                again = np.searchsorted(starts, found) - 1
-                again = [at for at in again if split.line(row).startswith(split.line(at))]
-                rows = rows[~np.isin(rows, again)] if again else rows
-        return rows
+    def _without_headers(self, rows: Integers, header: Header) -> Integers:
+        """A logger that starts again writes its header again, perhaps with the lines around it."""
+        split, first, name_row = self.split, min(self._pattern), header.row
+        # No row of data begins as the header does, up to a name over its first column of values.
+        if name_row is None or kind_of(header.labels[first]) is not Kind.TEXT:
+            return rows
+        starts, end = split.bounds[split.firsts], split.spans(np.array(name_row), first)[1]
+        lead = b"\n" + split.text[starts[name_row] + 1 : end].lstrip(b"\n")
+        found = [match.end() for match in re.finditer(re.escape(lead), split.text)]
+        above = np.arange(rows[0])[-_REPEATED_ROWS:]
+        shifts = np.searchsorted(starts, found) - 1 - name_row
+        pairs = [(x, x + by) for by in shifts for x in above if rows[0] < x + by <= rows[-1]]
+        again = [new for old, new in pairs if split.line(old).startswith(split.line(new))]
+        return rows[~np.isin(rows, again)]
 
     def _check_row_lengths(self) -> None:
         """Refuse rows whose numbers may have slipped into the wrong columns."""
@@ -159,12 +164,17 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text, and a codec that gives the same `data` again."""
     if not data:
         raise BayesdenError("the file is empty")
-    usual = ["utf_8", "utf_16", "cp1252"]
-    if not (match := encoding or charset_normalizer.from_bytes(data, cp_isolation=usual).best()):
+    # The library's threshold would reject columns of signs and digits as garbled text.
+    match = encoding or min(
+        (found.encoding for found in from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf)),
+        key=_ENCODINGS.index,
+        default=None,
+    )
+    if not match:
         problem = "not audio, nor text in UTF-8, UTF-16 or Windows-1252"
         raise BayesdenError(problem, "if it is a table, save it as CSV or give its --encoding")
     try:
-        codec = codecs.lookup(match if isinstance(match, str) else match.encoding).name
+        codec = codecs.lookup(match).name
         # Named with its byte order, a codec neither drops nor adds a mark.
         if codec in ("utf-16", "utf-32"):
             codec += "-be" if data.startswith(_BYTE_ORDER_MARK.encode(codec + "-be")) else "-le"
