@@ -78,6 +78,25 @@ def test_fast_oscillations_with_many_gaps_are_not_harmed(rng, share, decibels):
         assert improvement(*columns) > -0.5
 
 
+@pytest.mark.parametrize("count", [1000, 40000])
+@pytest.mark.parametrize("decibels", [10, 40])
+def test_fast_tones_with_half_their_values_missing_are_cleaned(rng, count, decibels):
+    clean = tone(0.23, 1, count) + tone(0.371, 1, count, 0.5)
+    samples = np.where(rng.random(count) < 0.5, np.nan, noisy(rng, clean, decibels))
+    result = denoise(samples, uncertainty=True)
+    assert improvement(clean, samples, result.signal) > 10
+    assert covered(clean, result) > 0.85
+
+
+@pytest.mark.parametrize("count", [300, 3000])
+def test_a_band_limited_floor_goes_only_under_a_signal(rng, count):
+    spectra = np.fft.rfft(rng.standard_normal((count, 10)), axis=0)
+    spectra[round(0.43 * count) :] *= 0.03
+    floor, wave = np.fft.irfft(spectra, axis=0), tone(0.01, 1, count, 5)[:, None]
+    np.testing.assert_array_equal(denoise(floor).signal, floor)
+    assert np.median(np.std(denoise(wave + floor).signal - wave, axis=0)) < 0.4
+
+
 def test_with_the_noise_given_a_bridge_that_misleads_is_not_followed(rng):
     clean = 3 * process(rng, PROCESSES["broad resonance"], 3000, 4)
     samples = clean + rng.standard_normal(clean.shape)
@@ -197,9 +216,7 @@ def test_gaps_stay_empty_and_spoil_nothing(rng, kind, gaps):
     clean = KINDS[kind](4000)
     missing = GAPS[gaps](rng, np.arange(4000))
     samples = np.where(missing, np.nan, noisy(rng, clean, 15))
-    # With half the values lost, the noise under fast tones is too much in doubt.
-    known = {"noise_var": clean.var() / 10**1.5} if (kind, gaps) == ("tones", "half") else {}
-    result = denoise(samples, uncertainty=True, **known)
+    result = denoise(samples, uncertainty=True)
     np.testing.assert_array_equal(np.isnan(result.signal), missing)
     np.testing.assert_array_equal(np.isnan(result.deviation), missing)
     assert improvement(clean, samples, result.signal) > 6
@@ -349,7 +366,8 @@ def test_filled_gaps_beat_a_line_and_have_a_wider_deviation(rng, kind, run):
     result = denoise(samples, fill_gaps=True, uncertainty=True)
     line = np.interp(np.flatnonzero(lost), np.flatnonzero(~lost), samples[~lost])
     assert improvement(clean[lost], line, result.signal[lost]) > 2
-    assert result.deviation[lost].mean() > result.deviation[~lost].mean()
+    beside = np.interp(np.flatnonzero(lost), np.flatnonzero(~lost), result.deviation[~lost])
+    assert (result.deviation[lost] > beside).all()
     assert np.mean((np.abs(result.signal - clean) < 1.96 * result.deviation)[lost]) > 0.88
 
 

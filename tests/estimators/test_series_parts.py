@@ -3,13 +3,8 @@ import pytest
 from scipy.linalg import toeplitz
 from scipy.optimize import minimize
 
-from bayesden.estimators.series.frames import FrameBasis
-from bayesden.estimators.series.haar import HaarBasis
-from bayesden.estimators.series.mixing import PROBE_SIZE, Risk
-from bayesden.estimators.series.noise import SeriesNoise
-from bayesden.estimators.series.selection import select_bases
-from tests.material import tone
-from tests.series_material import KINDS
+from bayesden.estimators.series.bases import FrameBasis, HaarBasis, SeriesNoise
+from bayesden.estimators.series.mixing import PROBE_SIZE, _risk_terms, _simplex_minimum
 
 CORRELATION = 0.8 ** np.arange(64)
 COLOURED = SeriesNoise(np.ones((1, 64)), CORRELATION[None])
@@ -20,7 +15,7 @@ COLOURED = SeriesNoise(np.ones((1, 64)), CORRELATION[None])
 def test_a_basis_rebuilds_what_it_does_not_shrink(rng, basis, count):
     copies = rng.standard_normal((2, 3, count))
     faint = SeriesNoise(np.full((3, count), 1e-24), np.ones((3, 1)))
-    np.testing.assert_allclose(basis(copies, faint).shrink(copies, 5).signal, copies, atol=1e-9)
+    np.testing.assert_allclose(basis(copies, faint).shrink(copies).signal, copies, atol=1e-9)
 
 
 @pytest.mark.parametrize("tapered", [False, True])
@@ -38,22 +33,6 @@ def test_the_noise_in_a_step_matches_its_covariance(span):
     assert COLOURED.step_energy(span)[0] == pytest.approx(dense)
 
 
-def test_the_selection_holds_the_bases_that_suit_the_series(rng):
-    clean = np.stack([10 * tone(0.1, 1, 8000), 20 * KINDS["spikes"](8000)])
-    series = clean + rng.standard_normal(clean.shape)
-    white = SeriesNoise(np.ones(series.shape), np.ones((2, 1)))
-    for_tone, for_spikes = select_bases(series, white)
-    assert 2048 in for_tone and min(for_tone) > 32
-    assert 2 in for_spikes and max(for_spikes) < 512
-
-
-@pytest.mark.parametrize("basis", [HaarBasis, lambda *given: FrameBasis(*given, 32)])
-def test_nothing_stands_out_of_noise(rng, basis):
-    noise = rng.standard_normal((1, 20, 20000))
-    white = SeriesNoise(np.ones((20, 20000)), np.ones((20, 1)))
-    assert abs(basis(noise, white).significant().mean()) < 0.003 * 20000
-
-
 def test_the_weights_are_those_of_a_general_solver(rng):
     rows = rng.standard_normal((7, 500)) + 3 * rng.standard_normal(500)
     gram, leak = rows @ rows.T, 300 * rng.standard_normal(7)
@@ -64,8 +43,7 @@ def test_the_weights_are_those_of_a_general_solver(rng):
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
         tol=1e-12,
     )
-    weights = Risk(gram[None, None], leak[None, None]).best()
-    np.testing.assert_allclose(weights[0, 0], general.x, atol=0.01)
+    np.testing.assert_allclose(_simplex_minimum(gram, leak), general.x, atol=0.01)
 
 
 def test_the_risk_finds_the_wiener_gain_without_the_truth(rng):
@@ -73,5 +51,5 @@ def test_the_risk_finds_the_wiener_gain_without_the_truth(rng):
     probes = rng.choice([-1.0, 1.0], (1, 1, 40000))
     copies = np.concatenate([samples[None], samples + PROBE_SIZE * probes])
     keep_all, keep_nothing = 0 * copies, -copies
-    weights = Risk.overall(np.stack([keep_all, keep_nothing]), probes).best()
+    weights = _simplex_minimum(*_risk_terms(np.stack([keep_all, keep_nothing]), probes))
     assert weights[0, 0, 0] == pytest.approx(3 / 4, abs=0.01)

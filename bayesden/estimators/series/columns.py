@@ -7,10 +7,10 @@ from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import bin_frequencies, fast_length, mean_square
 from bayesden.dsp.stream import Stream
 from bayesden.estimators.gains import AppliedGains
+from bayesden.estimators.series.bases import SeriesNoise
 from bayesden.estimators.series.components import shared_components
 from bayesden.estimators.series.estimate import Posterior
 from bayesden.estimators.series.gaps import deviation_in_gaps, filled
-from bayesden.estimators.series.noise import SeriesNoise
 from bayesden.estimators.series.pieces import shrink_columns
 from bayesden.estimators.task import Outcome, Shrinking, Task
 from bayesden.gaussian.shrinkage import wiener_gain
@@ -31,7 +31,7 @@ def shrink_series(task: Task) -> Shrinking:
     present = ~np.isnan(samples)
     length = min(fast_length(samples.shape[1] / 4), _LONGEST_REPORT)
     noise = _noise(task, samples)
-    change, variance, gain = _posterior(task, samples, noise, length // 2 + 1)
+    change, variance = _posterior(task, samples, noise)
 
     counts = np.maximum(present.sum(axis=1, keepdims=True), 1)
 
@@ -40,7 +40,7 @@ def shrink_series(task: Task) -> Shrinking:
 
     power = mean(noise.deviation**2)
     colour = SeriesNoise(power, noise.correlation).colour(length, tapered=True)
-    energies = np.broadcast_to(power * colour, gain.shape)
+    energies = np.broadcast_to(power * colour, (len(samples), length // 2 + 1))
     # The mean is kept. What has no noise gives nothing towards that.
     change -= noise.deviation * (mean(change) / mean(noise.deviation).clip(np.finfo(float).tiny))
     centre = mean(samples)
@@ -53,9 +53,12 @@ def shrink_series(task: Task) -> Shrinking:
     if task.floor:
         # A blend with the input cuts no bin below the floor, in any of the bases.
         change *= 1 - task.floor
-        gain += task.floor * (1 - gain)
         variance += task.floor**2 * (noise.deviation**2 - variance)
 
+    removed, _ = mean_energies(
+        Stream.of_array(np.where(present, change, 0), 1), length, 0 * centre[:, 0]
+    )
+    removed *= samples.shape[1] / counts
     clean = _with_held_rows(np.add(samples, change, out=change), held)
     known = ~np.isnan(clean)
     clean = filled(clean)
@@ -64,7 +67,8 @@ def shrink_series(task: Task) -> Shrinking:
 
     # Only a column with no value at all is still NaN.
     whole = np.nan_to_num(clean) if np.isnan(clean[:, 0]).any() else clean
-    gains = _applied(whole, centre[:, 0], length, energies, gain, mean(variance))
+    kept, _ = mean_energies(Stream.of_array(whole, 1), length, centre[:, 0])
+    gains = _applied(length, kept, removed, energies, mean(variance), task.floor or 0)
     deviation = None
     if task.uncertainty:
         doubt = np.maximum(noise.upper**2 - _TOLERATED_EXCESS * noise.deviation**2, 0)
@@ -103,17 +107,15 @@ def _noise(task: Task, samples: Floats) -> NoiseEstimate:
     return NoiseEstimate(deviation, np.broadcast_to(correlation, (columns, lags)), deviation)
 
 
-def _posterior(task: Task, samples: Floats, noise: NoiseEstimate, bins: int) -> Posterior:
+def _posterior(task: Task, samples: Floats, noise: NoiseEstimate) -> Posterior:
     shared = [] if task.noise else list(shared_components(samples, noise, task.threads))
     taken = {column for components in shared for column in components.columns}
     alone = [column for column in range(len(samples)) if column not in taken]
-    posterior = shrink_columns(samples, noise, alone, bins, task.threads)
+    posterior = shrink_columns(samples, noise, alone, task.threads)
     for columns, loadings, rotated, its_noise in shared:
-        each = shrink_columns(rotated, its_noise, list(range(len(rotated))), bins, task.threads)
+        each = shrink_columns(rotated, its_noise, list(range(len(rotated))), task.threads)
         posterior.change[columns] = loadings @ each.change
         posterior.variance[columns] = loadings**2 @ each.variance
-        shares = (loadings / np.abs(loadings).max(axis=1, keepdims=True)) ** 2
-        posterior.gain[columns] = shares @ each.gain / shares.sum(axis=1, keepdims=True)
     return posterior
 
 
@@ -130,11 +132,11 @@ def _notes(noise: NoiseEstimate) -> list[str]:
 
 
 def _applied(
-    clean: Floats, centre: Floats, length: int, noise: Floats, gain: Floats, error_power: Floats
+    length: int, kept: Floats, removed: Floats, noise: Floats, error_power: Floats, floor: float
 ) -> AppliedGains:
     """The error lies where the noise passed, and the prior's energy is ŝ's plus the error's."""
+    gain = 1 - wiener_gain(np.sqrt(removed), np.sqrt(kept)).clip(max=1 - floor)
     passed = gain * noise
     total = mean_square(passed, length)[:, None]
     error = passed * np.divide(error_power, total, out=np.ones_like(total), where=total > 0)
-    energies, _ = mean_energies(Stream.of_array(clean, 1), length, centre)
-    return AppliedGains(length, energies + error, noise, gain, error)
+    return AppliedGains(length, kept + error, noise, gain, error)

@@ -1,7 +1,7 @@
 """Columns that share a signal, such as the leads of an ECG, are shrunk as principal components.
 
 In units of each column's noise, the shared signal gathers in a few components and the noise
-spreads over all. A column takes that route only if it leaves fewer coefficients to estimate.
+spreads over all. A column takes that route only if it leaves a smaller error.
 """
 
 from collections.abc import Iterator
@@ -10,21 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers
-from bayesden.estimators.series.noise import SeriesNoise
-from bayesden.estimators.series.pieces import piece_of
-from bayesden.estimators.series.selection import significant_counts
+from bayesden.estimators.series.pieces import shrink_columns
 from bayesden.noise.series import NoiseEstimate, series_noise, with_same_gaps
 
 # The work grows with the square of the columns, and wider tables are seldom of one signal.
 _MOST_COLUMNS = 64
 # Columns are compared on this many rows from the middle, and must correlate by this much.
-_COMPARED_ROWS, _LEAST_CORRELATION = 1 << 14, 0.3
+_COMPARED_ROWS, _LEAST_CORRELATION = 1 << 12, 0.3
 # A column whose noise changes by more than this factor would pass its loud moments to the others.
 _STEADY = 2
-# The components' risk must be under this share of the column's own.
-_WORTHWHILE = 0.85
-# Any estimate errs by about this many coefficients' worth of noise, times the root of the rows.
-_BASE_RISK = 0.5
+# The components' error must be under this share of the column's own.
+_WORTHWHILE = 0.95
 
 
 class Components(NamedTuple):
@@ -59,19 +55,17 @@ def shared_components(samples: Floats, noise: NoiseEstimate, threads: int) -> It
         rotated = axes.T @ ((samples[group] - np.nanmean(samples[group], 1, keepdims=True)) / unit)
         # Measured afresh, since columns may share their noise too.
         its_noise = series_noise(rotated, threads)
-        together = axes**2 @ [_risk(rotated, its_noise, row, span, 1) for row in range(len(group))]
-        alone = np.array(
-            [_risk(samples, noise, c, span, u) for c, (u,) in zip(group, unit, strict=True)]
-        )
+        together = axes**2 @ _errors(rotated, its_noise, np.s_[:, span], 1)
+        alone = _errors(samples, noise, np.s_[group, span], unit)
         if (gaining := together < _WORTHWHILE * alone).any():
             yield Components(group[gaining], (unit * axes)[gaining], rotated, its_noise)
 
 
-def _risk(samples: Floats, noise: NoiseEstimate, row: int, span: slice, unit: float) -> float:
-    """Each coefficient that is kept brings its noise with it."""
-    piece = piece_of(row, span, samples, noise.deviation)
-    if not piece:
-        return float(np.sum((noise.upper[row, span] / unit) ** 2))
-    its_noise = SeriesNoise(piece.level[None], noise.correlation[row, None])
-    kept = max(significant_counts(piece.samples[None], its_noise)[1].min(), 0)
-    return float((kept + _BASE_RISK * np.sqrt(len(piece.samples))) * (piece.scale / unit) ** 2)
+def _errors(
+    samples: Floats, noise: NoiseEstimate, part: tuple[Integers | slice, slice], unit: Floats | int
+) -> Floats:
+    """Each row's mean posterior variance. Where no noise was found, all that may be there."""
+    deviation, upper = noise.deviation[part] / unit, noise.upper[part] / unit
+    its_noise = NoiseEstimate(deviation, noise.correlation[part[0]], upper)
+    posterior = shrink_columns(samples[part] / unit, its_noise, list(range(len(upper))), 1)
+    return np.where(deviation, posterior.variance, upper**2).mean(axis=1)

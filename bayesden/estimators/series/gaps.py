@@ -4,7 +4,8 @@ import numpy as np
 
 from bayesden.arrays import Floats, Mask
 from bayesden.dsp.gaps import bridge_gaps
-from bayesden.estimators.series.noise import SeriesNoise
+from bayesden.dsp.quantiles import quantile
+from bayesden.estimators.series.bases import SeriesNoise
 
 # With fewer readings than this share next to another, an autoregression would be fitted to little
 # but its own stand-ins.
@@ -53,7 +54,7 @@ def deviation_in_gaps(values: Floats, deviation: Floats, present: Mask) -> Float
     for lag in 1 << np.arange((len(times) - 1).bit_length() - 1):
         before, after = times[lag:-lag] - times[: -2 * lag], times[2 * lag :] - times[lag:-lag]
         line = (after * readings[: -2 * lag] + before * readings[2 * lag :]) / (before + after)
-        distances.append(np.median(2 * before * after / (before + after)))
+        distances.append(quantile(2 * before * after / (before + after), 0.5))
         errors.append(np.mean((readings[lag:-lag] - line) ** 2))
     # The harmonic mean of the distances to either side. Past the ends, one side is far away.
     fenced = np.concatenate([[-np.inf], times, [np.inf]])

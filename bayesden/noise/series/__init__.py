@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.dsp.bins import Spectrum
+from bayesden.dsp.bins import Spectrum, bin_energies
+from bayesden.dsp.frames import sine_window
 from bayesden.dsp.parallel import ordered_map
 from bayesden.noise.series.network import LAGS, noise_posterior
 from bayesden.noise.series.repeats import constant_stretches
 from bayesden.noise.series.scale import noise_scale, shown_deviation
+from bayesden.noise.series.tones import without_tones
 
 # With fewer values than this, noise cannot be told from signal.
 FEWEST_VALUES = 12
@@ -22,6 +24,9 @@ FEWEST_VALUES = 12
 _BATCH_SAMPLES = 1 << 17
 # A changing scale is the noise's if the noise makes up this share of what it was measured on.
 _EXPLAINED = 0.7
+# A flat floor has come through a filter if this top share of its spectrum has under this share of
+# its energy. Like any coloured floor, it stays where its sd is this share of the whole column's.
+_TOP_BAND, _STOPPED, _MOSTLY = 1 / 8, 0.1, 0.6
 
 
 class NoiseEstimate(NamedTuple):
@@ -74,6 +79,7 @@ def with_same_gaps(present: Mask) -> list[list[int]]:
 
 
 def _of_readings(values: Floats, times: Integers) -> NoiseEstimate:
+    values = np.stack([without_tones(row, times) for row in values])
     scale, shown = noise_scale(values, times)
     uneven = np.flatnonzero(np.ptp(scale, axis=1))
     posterior = noise_posterior(values, times)
@@ -87,4 +93,14 @@ def _of_readings(values: Floats, times: Integers) -> NoiseEstimate:
             part[uneven[holds]] = better[holds]
         scale[uneven[~holds]] = 1
     deviation, upper, correlation = posterior
+    for row in np.flatnonzero(deviation > _MOSTLY * values.std(axis=1)):
+        deviation[row] *= not _is_band_limited(values[row] / deviation[row])
     return NoiseEstimate(deviation[:, None] * scale, correlation, upper[:, None] * scale)
+
+
+def _is_band_limited(readings: Floats) -> bool:
+    """For readings in units of their floor's sd."""
+    tapered = (readings - readings.mean()) * sine_window(len(readings))
+    energies = 2 * bin_energies(np.fft.rfft(tapered, norm="ortho"))
+    top = energies[round((1 - _TOP_BAND) * len(energies)) :]
+    return len(top) >= FEWEST_VALUES and bool(top.mean() < _STOPPED)

@@ -70,7 +70,7 @@ def noise_features(values: Floats, times: Integers) -> tuple[Floats, Floats]:
     energies = np.hstack([spectral, differences.reshape(rows, -1), bounds, haar, quantum])
     logs = np.log(np.clip(energies / floor, *np.exp(_LOG_RANGE)))
     spacings = np.diff(times[picked])
-    sampling = [np.log(len(picked)), np.log(np.median(spacings)), np.mean(spacings == 1)]
+    sampling = [np.log(len(picked)), np.log(quantile(1.0 * spacings, 0.5)), np.mean(spacings == 1)]
     sampling += [np.log(spacings).std(), np.log(spacings.max())]
     features = np.hstack([np.arcsinh(logs), repeats, np.tile(sampling, (rows, 1))])
     return features.astype(np.float32), (np.sqrt(floor) * largest)[:, 0]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesden.arrays import Floats, Integers, Mask
+from bayesden.dsp.quantiles import quantile
 
 # A run of this many equal values is exact if, of as many values on either side, at most this share
 # are repeats. Among more repeats it may be chance, as with low counts or a quantised signal.
@@ -57,7 +58,7 @@ def held_readings(column: Floats) -> Integers:
     # Repeats by chance would give geometric lengths, whose variance is mean·(mean − 1).
     if lengths.var() >= mean * (mean - 1) / 2:
         return nothing
-    shorter, longer = np.quantile(lengths, [0.25, 0.75])
+    shorter, longer = quantile(1.0 * lengths, np.array([0.25, 0.75]))
     if longer - shorter > max(1, _HOLD_JITTER * mean):
         return nothing
     sources = np.arange(len(column))
