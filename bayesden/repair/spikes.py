@@ -2,7 +2,7 @@
 
 A suspect is made unknown and predicted from both sides by an autoregression. It is a spike if it
 lies far from that prediction while its neighbours lie near theirs. Heartbeats, steps and peaks are
-hard to predict over several readings, so they stay.
+hard to predict over several readings, so they stay; and so do narrower peaks that have flanks.
 """
 
 import numpy as np
@@ -33,6 +33,9 @@ _FAR_OUT = 2.0
 _FAINTEST = 0.003
 # Large spikes hide small ones, which the next round finds.
 _ROUNDS = 3
+# A narrow peak is measured from the median of this many readings each way. It has flanks if both
+# adjacent readings reach this share of its height. Peaks within this factor of it are its like.
+_PEAK_REACH, _FLANK, _LIKE = 4, 0.04, 1.4
 # A long column goes in stretches, each with a model of its own.
 _STRETCH = 1 << 15
 # A signal is quantised if its smallest step comes this often.
@@ -61,8 +64,9 @@ def _among_readings(values: Floats) -> Mask:
     smooth = np.sort(_around(values, 2))[:, 2]
     least = max(_flicker(steps), _FAINTEST * smooth.std())
     suspects = np.abs(values - smooth) > _THRESHOLD * max(_deviation(steps) / np.sqrt(2), least)
-    cleared = np.zeros(len(values), bool)
-    for turn in range(_ROUNDS):
+    real = _real_peaks(values) | _real_peaks(-values)
+    suspects &= ~real
+    for _ in range(_ROUNDS):
         mended = bridge_gaps(np.where(suspects, np.nan, values)[None])[0]
         errors = np.abs(_interpolation_errors(mended))
         typical = max(_deviation(errors), least)
@@ -79,13 +83,25 @@ def _among_readings(values: Floats) -> Mask:
         jumps = np.abs(values[places, None] - _around(mended, 1)[places][:, ::2]).min(axis=1)
         limit = limit.clip(max=np.maximum(_FAR_OUT * np.ptp(smooth), _THRESHOLD * local))
         spikes[places] = (distances[places] > limit) & (jumps > _LEAST_JUMP * distances[places])
-        if turn:
-            # In a burst the first suspects crowd each other, so they may be tried again.
-            cleared |= suspects & ~spikes
-        peaks = np.flatnonzero((errors > _THRESHOLD * typical) & ~cleared)
+        peaks = np.flatnonzero((errors > _THRESHOLD * typical) & ~real)
         suspects = spikes.copy()
         suspects[peaks] |= errors[peaks] == _around(errors, _BESIDE)[peaks].max(axis=1)
     return spikes
+
+
+def _real_peaks(values: Floats) -> Mask:
+    """With their flanks. An outlier may land on a wave, but then most of its like have none."""
+    heights = values - quantile(_around(values, _PEAK_REACH), 0.5)
+    before, _, after = _around(heights, 1).T
+    least = _THRESHOLD * _deviation(np.abs(np.diff(values))) / np.sqrt(2)
+    tops = np.flatnonzero((heights > least) & (heights >= np.maximum(before, after)))
+    tops = tops[np.argsort(heights[tops])]
+    has_flanks = np.minimum(before, after)[tops] > _FLANK * heights[tops]
+    low, high = np.searchsorted(heights[tops], heights[tops] * [[1 / _LIKE], [_LIKE]])
+    counts = np.append(0, np.cumsum(has_flanks))
+    real = np.zeros(len(values), bool)
+    real[tops] = has_flanks & (2 * (counts[high] - counts[low]) > high - low)
+    return _around(real, 1).any(axis=1)
 
 
 def _flicker(steps: Floats) -> float:

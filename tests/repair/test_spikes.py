@@ -28,10 +28,21 @@ def test_it_beats_the_best_median_filter(rng, kind):
 
 @pytest.mark.parametrize("decibels", [20, 40, 300])
 @pytest.mark.parametrize(
-    "clean", [heartbeat(4000, 250), peaks(4000, 2), 1.0 * (np.arange(4000) % 40 < 20)]
+    "clean",
+    [
+        *(heartbeat(4000, rate) for rate in (100, 250)),
+        *(peaks(4000, width) for width in (0.8, 2)),
+        1.0 * (np.arange(4000) % 40 < 20),
+    ],
 )
 def test_heartbeats_peaks_and_steps_stay(rng, clean, decibels):
     assert np.count_nonzero(found_in(noisy(rng, clean, decibels))) <= 2
+
+
+def test_spikes_as_tall_as_narrow_peaks_go(rng):
+    samples = peaks(4000, 0.8) + 0.01 * rng.standard_normal(4000)
+    samples[[500, 1700, 2900]] += 1
+    assert list(np.flatnonzero(found_in(samples))) == [500, 1700, 2900]
 
 
 @pytest.mark.parametrize("places", [[0], [999], [500, 501], [500, 502]])

@@ -5,12 +5,13 @@ import numpy as np
 from bayesden.arrays import Floats, Integers
 from bayesden.dsp.average import mean_energies
 from bayesden.dsp.bins import bin_frequencies, fast_length, mean_square
+from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.stream import Stream
 from bayesden.estimators.gains import AppliedGains
 from bayesden.estimators.series.bases import SeriesNoise
 from bayesden.estimators.series.components import shared_components
 from bayesden.estimators.series.estimate import Posterior
-from bayesden.estimators.series.gaps import deviation_in_gaps, filled
+from bayesden.estimators.series.gaps import deviation_in_gaps
 from bayesden.estimators.series.pieces import shrink_columns
 from bayesden.estimators.task import Outcome, Shrinking, Task
 from bayesden.gaussian.shrinkage import wiener_gain
@@ -55,19 +56,15 @@ def shrink_series(task: Task) -> Shrinking:
         change *= 1 - task.floor
         variance += task.floor**2 * (noise.deviation**2 - variance)
 
-    removed, _ = mean_energies(
-        Stream.of_array(np.where(present, change, 0), 1), length, 0 * centre[:, 0]
-    )
-    removed *= samples.shape[1] / counts
+    removed = _energies(np.where(present, change, 0), length) * (samples.shape[1] / counts)
     clean = _with_held_rows(np.add(samples, change, out=change), held)
     known = ~np.isnan(clean)
-    clean = filled(clean)
+    clean = bridge_gaps(clean)
     np.clip(clean, *limits, out=clean)
     yield clean.astype(given.dtype, copy=False)
 
     # Only a column with no value at all is still NaN.
-    whole = np.nan_to_num(clean) if np.isnan(clean[:, 0]).any() else clean
-    kept, _ = mean_energies(Stream.of_array(whole, 1), length, centre[:, 0])
+    kept = np.nan_to_num(_energies(clean, length, centre))
     gains = _applied(length, kept, removed, energies, mean(variance), task.floor or 0)
     deviation = None
     if task.uncertainty:
@@ -129,6 +126,11 @@ def _notes(noise: NoiseEstimate) -> list[str]:
             "--noise-var or --noise-region states a noise"
         ]
     return []
+
+
+def _energies(rows: Floats, length: int, centre: Floats | float = 0.0) -> Floats:
+    centres = np.broadcast_to(centre, (len(rows), 1))[:, 0]
+    return mean_energies(Stream.of_array(rows, 1), length, centres)[0]
 
 
 def _applied(

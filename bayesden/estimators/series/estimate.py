@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Floats, Mask
+from bayesden.dsp.gaps import bridge_gaps
 from bayesden.estimators.series.bases import FrameBasis, HaarBasis, LineBasis, SeriesNoise, Shrunk
-from bayesden.estimators.series.gaps import filled, noise_when_filled
+from bayesden.estimators.series.gaps import noise_when_filled
 from bayesden.estimators.series.mixing import PROBE_SIZE, Mix, mix_spectra, spectra_of
 
 # A finer ladder gains under 0.1 dB.
@@ -51,7 +52,7 @@ def estimate(
     present, count = ~np.isnan(series), series.shape[1]
     probes = series[None][:0] if choice else _probes(noise, present)
     copies = np.concatenate([series[None], series + PROBE_SIZE * probes])
-    copies = filled(copies.reshape(-1, count)).reshape(copies.shape)
+    copies = bridge_gaps(copies.reshape(-1, count)).reshape(copies.shape)
     with_fill = noise_when_filled(noise, present)
     bases: list[LineBasis | HaarBasis | FrameBasis] = [
         LineBasis(copies, noise, present),
@@ -64,9 +65,8 @@ def estimate(
         stacked -= copies
         return stacked if present.all() else stacked * present
 
-    pilots = [
-        bases[at].pilot() for at in (choice.pilot.candidates if choice else range(len(bases)))
-    ]
+    tried = choice.pilot.candidates if choice else range(len(bases))
+    pilots = [bases[at].pilot() for at in tried]
     first = choice.pilot if choice else Mix.overall(changes(pilots), probes)
     pilot = _weighted_sum(pilots, first.weights)
     del pilots
@@ -77,13 +77,12 @@ def estimate(
     shrunk = [bases[at].shrink(pilot) if at < len(bases) else unchanged for at in tried]
     spectra = spectra_of(changes([each.signal for each in shrunk]))
     second = choice.result if choice else Mix.by_band(spectra, probes)
-    weights = second.weights
-    change, *probed = mix_spectra(spectra, weights)[..., :count]
+    change, *probed = mix_spectra(spectra, second.weights)[..., :count]
 
     def mean(values: Floats) -> Floats:
         return np.broadcast_to(values, series.shape).mean(axis=1, where=present, keepdims=True)
 
-    passed = _weighted_sum([each.passed for each in shrunk], weights) + _LEAST_PASSED
+    passed = _weighted_sum([each.passed for each in shrunk], second.weights) + _LEAST_PASSED
     if choice:
         excess = choice.excess
     else:

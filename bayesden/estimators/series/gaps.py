@@ -1,30 +1,13 @@
-"""Values for the gaps of a series, and what gaps do to the noise and to the error."""
+"""What gaps do to the noise and to the error."""
 
 import numpy as np
 
 from bayesden.arrays import Floats, Mask
-from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.quantiles import quantile
 from bayesden.estimators.series.bases import SeriesNoise
 
-# With fewer readings than this share next to another, an autoregression would be fitted to little
-# but its own stand-ins.
-_ADJACENT_SHARE = 0.4
 # A gap this many times longer than both its neighbours is a break, not a low sample rate.
 _BREAK_RATIO = 4
-
-
-def filled(rows: Floats) -> Floats:
-    """Each NaN becomes an autoregression's posterior mean or, on a sparse grid, lies on a line."""
-    missing = np.isnan(rows)
-    if not missing.any():
-        return rows
-    rows = rows.copy()
-    for row, gaps in zip(rows, missing, strict=True):
-        times = np.flatnonzero(~gaps)
-        if len(times) and np.count_nonzero(np.diff(times) == 1) < _ADJACENT_SHARE * len(times):
-            row[:] = np.interp(np.arange(len(row)), times, row[times])
-    return bridge_gaps(rows)
 
 
 def noise_when_filled(noise: SeriesNoise, present: Mask) -> SeriesNoise:

@@ -1,4 +1,4 @@
-"""Strong tones among gaps. The gaps scatter them over all frequencies, where they look like noise."""
+"""Strong tones, which gaps would scatter over all frequencies and so disguise as noise."""
 
 import numpy as np
 
