@@ -88,9 +88,8 @@ def choose_signals(
     chosen = chosen or [at for at in numeric if reasons[at] in _DOUBTFUL or len(table.names) == 1]
     if not chosen:
         left = left_out(table, reasons, set(reasons) - set(numeric))
-        problem = "no column looks like a signal" + (
-            f", only {left}" if left else " beside the time"
-        )
+        rest = f", only {left}" if left else " beside the time"
+        problem = f"no column looks like a signal{rest}"
         raise NotASeries(problem, "name one with --columns", table.name)
     return chosen
 

@@ -47,9 +47,8 @@ def without_codes(values: Floats, missing: Sequence[float]) -> tuple[Floats, Flo
     recurring = _in_both_precisions([*_RECURRING, *doubtful] if varied else _RECURRING)
     codes = [code for code in recurring if np.count_nonzero(values == code) > 1]
     marked = np.isin(values, _in_both_precisions(_FILL_VALUES) + codes)
-    low, high = (
-        float(pick.reduce(np.where(marked, np.nan, values))) for pick in (np.fmin, np.fmax)
-    )
+    others = np.where(marked, np.nan, values)
+    low, high = float(np.fmin.reduce(others)), float(np.fmax.reduce(others))
     floor = low - (high - low) if low < 0 else max(low - (high - low), 0)
     marked &= (values < floor) | (values > high + (high - low))
     return np.where(marked, np.nan, values), values[marked]

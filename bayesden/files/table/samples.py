@@ -154,9 +154,8 @@ def to_samples(
             scatter = np.zeros(len(known))
             scatter[filled] = _move_to_means(flat, places[filled], own, angle)
         columns.append(Column(at, channels, places, known, angle, scatter))
-    if turns := [
-        f"{table.names[x.at]} (a turn is {x.angle.period:.4g})" for x in columns if x.angle
-    ]:
+    if angles := {table.names[x.at]: x.angle.period for x in columns if x.angle}:
+        turns = [f"{name} (a turn is {period:.4g})" for name, period in angles.items()]
         table.notes.append(f"angles: {listing(turns)}")
     return columns, names, samples
 

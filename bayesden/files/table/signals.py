@@ -109,9 +109,8 @@ def _settle_rate(table: Table, placing: Placing, given: float | None) -> float |
         source += "" if certain else f", taken as seconds ({remedy} if it is not)"
         table.notes.append(f"{kind}: {slow if found < 1 else f'{found:.10g} Hz'}, from {source}")
     else:
-        lack = (
-            f"the rows run along {names}, which is no time" if names else "no time column or --rate"
-        )
+        axis = f"the rows run along {names}, which is no time"
+        lack = axis if names else "no time column or --rate"
         table.notes.append(f"{lack}: frequencies are in cycles per sample")
     return given or found
 

@@ -1,11 +1,11 @@
 """Named columns, whatever file or data frame they come from."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from bayesden.arrays import Floats, Integers
 from bayesden.errors import BayesdenError
@@ -51,16 +51,31 @@ class Table:
         self.bare_names = list(map(bare_name, header.labels))
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self.numbers, self.spelling = cache(self._numbers), cache(self._spelling)
-        self.sample, self.kind = cache(self._sample), cache(self._kind)
-        self.forget_numbers = self.numbers.cache_clear
+        self._known: defaultdict[str, dict[int, Any]] = defaultdict(dict)
 
-    def _cells(self, column: int, rows: Integers) -> bytes:
-        raise NotImplementedError
-
-    def _numbers(self, column: int) -> Floats:
+    def numbers(self, column: int) -> Floats:
         """The column as float64, with NaN where a cell is empty or says that it is missing."""
-        raise NotImplementedError
+        return self._once(self._numbers, column)
+
+    def forget_numbers(self) -> None:
+        self._known[self._numbers.__name__].clear()
+
+    def kind(self, column: int) -> Kind:
+        """What most of the column's filled cells hold."""
+        return self._once(self._kind, column)
+
+    def sample(self, column: int) -> list[str]:
+        """Some of the column's filled cells, from first to last."""
+        return self._once(self._sample, column)
+
+    def spelling(self, column: int) -> Spelling:
+        return self._once(self._spelling, column)
+
+    def _once(self, method: Callable[[int], Any], column: int) -> Any:
+        # With functools.cache, a table would stay in memory until the next search for garbage.
+        if column not in (known := self._known[method.__name__]):
+            known[column] = method(column)
+        return known[column]
 
     def write(self, file: BinaryIO, edits: Edits) -> None:
         """The table in its own format, with nothing changed but for the `edits`."""
@@ -69,6 +84,12 @@ class Table:
     def stated_rate(self) -> tuple[float, str] | None:
         """The rate that a heading gives, and its label there."""
         return None
+
+    def _cells(self, column: int, rows: Integers) -> bytes:
+        raise NotImplementedError
+
+    def _numbers(self, column: int) -> Floats:
+        raise NotImplementedError
 
     def _spelling(self, column: int) -> Spelling:
         return Spelling()
@@ -82,7 +103,6 @@ class Table:
         return list(map(unquote, self.cells(column, positions).decode().split("\0")))
 
     def _sample(self, column: int) -> list[str]:
-        """Some of the column's filled cells, from first to last."""
         cells = self.texts(column, spread(self.row_count, _SAMPLE_CELLS))
         filled = [cell for cell in cells if not is_missing(cell)]
         if 2 * len(filled) < len(cells) < self.row_count:
@@ -91,7 +111,6 @@ class Table:
         return filled
 
     def _kind(self, column: int) -> Kind:
-        """What most of the column's filled cells hold."""
         return max(Kind, key=list(map(kind_of, self.sample(column))).count)
 
     def columns_of(self, *kinds: Kind) -> list[int]:

@@ -1,8 +1,10 @@
 """Workbooks, Parquet, arrays and compressed text give the CSV's signals, and keep all the rest."""
 
+import gc
 import gzip
 import io
 import sys
+import weakref
 import zipfile
 
 import numpy as np
@@ -150,6 +152,15 @@ def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(BayesdenError, match=r"needs pyarrow.*\.\[tables\]"):
         signals_of(data)
+
+
+def test_a_table_is_freed_at_once_so_that_a_batch_holds_only_one():
+    gc.disable()
+    try:
+        table = weakref.ref(signals_of(CLEAN).table)
+        assert table() is None
+    finally:
+        gc.enable()
 
 
 def test_compressed_text_keeps_its_bytes():

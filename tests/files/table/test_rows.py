@@ -58,6 +58,11 @@ def test_the_readings_tell_whether_jitter_is_the_samplings_or_the_stamps(real, r
     assert np.std(slots_of(signals) / signals.rate - taken) < 0.08
 
 
+def test_short_tables_at_irregular_times_seldom_pass_for_even(rng):
+    tables = (text_of(time=rng.gamma(3, size=39).cumsum(), v=rng.random(39)) for _ in range(40))
+    assert sum(signals_of(text).timing.grid.even for text in tables) < 10
+
+
 def test_a_given_rate_spaces_irregular_rows_evenly(rng):
     signals = signals_of(text_of(time=UNEVEN["at random"](rng), v=rng.normal(size=2000)), rate=5)
     assert (signals.rate, signals.samples.shape) == (5, (1, 2000))

@@ -54,9 +54,8 @@ def compact_date(values: Floats) -> Fields:
     digits = len(str(int(known[0])))
     if digits not in (6, 8, 10, 12, 14) or (digits < 14 and (known % 1).any()):
         return {}
-    fields = _in_pairs(
-        values, ["year", "month", "day", "hour", "minute", "second"][: digits // 2 - 1]
-    )
+    names = ["year", "month", "day", "hour", "minute", "second"]
+    fields = _in_pairs(values, names[: digits // 2 - 1])
     is_date = 1700 <= np.nanmin(fields["year"]) <= np.nanmax(fields["year"]) <= 2200
     return fields if is_date and not _seconds(fields)[2].any() else {}
 

@@ -116,10 +116,8 @@ def split_cells(lines: Cells, delimiter: str | None) -> Cells:
         marks = np.unique(np.array(spans, np.intp).reshape(-1, 2) - [1, 0])
         marks = marks[~_is_line_end(codes[marks])]
     elif delimiter == " ":
-        marks = np.flatnonzero(
-            ((codes[1:] == _SPACE) | (codes[1:] == _TAB)) & (codes[:-1] > _SPACE)
-        )
-        marks += 1
+        is_blank = (codes[1:] == _SPACE) | (codes[1:] == _TAB)
+        marks = 1 + np.flatnonzero(is_blank & (codes[:-1] > _SPACE))
     elif delimiter:
         marks = np.flatnonzero(codes == ord(delimiter))
     bounds: Integers = np.concatenate([lines.bounds, marks], dtype=np.int32)

@@ -56,11 +56,11 @@ def stated_rate(rows: list[list[str]], decimal: str) -> tuple[float, str] | None
         for at, cell in enumerate(row[:_SEARCHED_COLUMNS]):
             for clause in re.split(r"[;,] +|(?<=\d) +(?=\w+ ?=)", units.normal(cell)):
                 label, rest = _STATEMENT.findall(clause)[0]
-                label, beside = label.strip(" #%/"), " ".join([rest, *row[at + 1 : at + 3]])
-                for value in (beside.strip(" :="), *below[at : at + 1]):
-                    if mentions_rate(label) and (
-                        hertz := _hertz(label, units.normal(value), decimal)
-                    ):
+                if not mentions_rate(label := label.strip(" #%/")):
+                    continue
+                beside = " ".join([rest, *row[at + 1 : at + 3]]).strip(" :=")
+                for value in (beside, *below[at : at + 1]):
+                    if hertz := _hertz(label, units.normal(value), decimal):
                         return hertz, label
     return None
 

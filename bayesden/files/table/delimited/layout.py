@@ -205,9 +205,9 @@ def _belongs(inner: _Row, row: _Row, outer: _Row, is_below: bool, is_alone: bool
         return True
     if row.label.endswith((":", "=")) or mentions_rate(row.label):
         return False
-    return (
-        any(map(str.isdigit, row.label)) if is_below else beyond is _Fit.WORDS and outer.is_header
-    )
+    if is_below:
+        return any(map(str.isdigit, row.label))
+    return beyond is _Fit.WORDS and outer.is_header
 
 
 def _end_of_settings(row_at: Callable[[int], _Row]) -> int:

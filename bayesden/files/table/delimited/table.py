@@ -81,10 +81,9 @@ class DelimitedTable(Table):
     def stated_rate(self) -> tuple[float, str] | None:
         if rate := heading.rate_in_second_row(self.split):
             return rate, "the second row"
+        has_text = len(self._pattern) < len(self.names)
         rows = [heading.heading_row(self.split, row) for row in range(self.rows[0])[:_HEADING_ROWS]]
-        for row in map(
-            self.split.row, self.rows[:_SIDE_ROWS] if self.columns_of(Kind.TEXT) else []
-        ):
+        for row in map(self.split.row, self.rows[:_SIDE_ROWS] if has_text else []):
             rows.append(["" if at in self._pattern else cell for at, cell in enumerate(row)])
         numeric = self.numeric_columns()
         return heading.stated_rate(rows, self.spelling(numeric[-1]).decimal if numeric else ".")
@@ -99,12 +98,10 @@ class DelimitedTable(Table):
 
     def _spelling(self, column: int) -> Spelling:
         """With the currency or unit that most of the cells have, if any."""
-        plain = Spelling(self._decimal or self._find_decimal(column))
+        decimal = self._decimal or self._find_decimal(column)
         dressed = [cell for cell in self.sample(column) if cell.strip("0123456789+-.,eE")]
-        found = Counter(
-            number[1] for cell in dressed if (number := read_number(cell, plain.decimal))
-        )
-        found[plain] += len(self.sample(column)) - len(dressed)
+        found = Counter(number[1] for cell in dressed if (number := read_number(cell, decimal)))
+        found[Spelling(decimal)] += len(self.sample(column)) - len(dressed)
         return found.most_common(1)[0][0]
 
     def _find_decimal(self, column: int) -> str:
@@ -126,9 +123,8 @@ class DelimitedTable(Table):
 
     @cached_property
     def _usual_mark(self) -> str | None:
-        return _needed_mark(
-            [x for at in [*self._pattern][:_SAMPLE_COLUMNS] for x in self.sample(at)]
-        )
+        columns = list(self._pattern)[:_SAMPLE_COLUMNS]
+        return _needed_mark([cell for at in columns for cell in self.sample(at)])
 
     def _without_headers(self, rows: Integers, header: Header) -> Integers:
         """A logger that starts again writes its header again, perhaps with the lines around it."""

@@ -20,8 +20,8 @@ _GAP_STEPS = 1.51
 _JITTER_REACH = 1.5
 # Stamps are clean if this share of their steps lie this near to a whole number of the shortest.
 _CLEAN_SHARE, _CLEAN_DISTANCE = 0.9, 0.25
-# Stamps that each lie within half a step of the grid seldom have steps this far from the usual.
-_IRREGULAR_STEP = 0.4
+# Stamps within half a step of a grid seldom wander this far in this many rows. Irregular ones do.
+_IRREGULAR_WANDER, _IRREGULAR_ROWS = 0.4, 4
 # A clock that is coarser than the sampling repeats at least this share of its stamps.
 _COARSE_SHARE = 0.02
 # With fewer rows to a stamp than this, the repeats may be rows that were logged twice.
@@ -142,10 +142,11 @@ def _is_even(lateness: Floats, rows_per_stamp: float) -> bool:
     span = min(round(stamps * rows_per_stamp), len(lateness) - 1)
     drift = np.abs(lateness[span:] - lateness[:-span])
     allowed = rows_per_stamp * (1 + stamps / _CHECKED_SPAN)
-    irregular = rows_per_stamp == 1 and np.mean(np.abs(np.diff(lateness)) > _IRREGULAR_STEP) > 0.5
+    lag = min(_IRREGULAR_ROWS, len(lateness) - 1)
+    wander = np.median(np.abs(lateness[lag:] - lateness[:-lag])) if rows_per_stamp == 1 else 0
     # A few hiccups do not make a long log uneven, unless one is large.
     drifts = (drift > allowed).sum() > max(len(drift) / 20, min(8, len(drift) / 3))
-    return not (irregular or drifts or drift.max() > 4 * allowed)
+    return not (wander > _IRREGULAR_WANDER or drifts or drift.max() > 4 * allowed)
 
 
 def _has_extra_rows(lateness: Floats, steps: Floats, rows_per_stamp: float) -> bool:
