@@ -101,7 +101,9 @@ def _real_peaks(values: Floats) -> Mask:
     counts = np.append(0, np.cumsum(has_flanks))
     real = np.zeros(len(values), bool)
     real[tops] = has_flanks & (2 * (counts[high] - counts[low]) > high - low)
-    return _around(real, 1).any(axis=1)
+    # A reading at an end shows only one flank.
+    real[[0, -1]] = False
+    return np.convolve(real, np.ones(3, bool), "same")
 
 
 def _flicker(steps: Floats) -> float:
