@@ -99,8 +99,7 @@ def _read_clock(table: Table, group: columns.Group, named: bool) -> Clock:
     try:
         for at in group:
             if table.kind(at) in (Kind.STAMP, Kind.TEXT):
-                colon = b"." if columns.is_dotted_clock(table, at) else b":"
-                fields |= read_stamps(table.cells(at).replace(colon, b":"))
+                fields |= _stamp_fields(table, at)
             elif len(group) == 1:
                 return _numeric_clock(table, at, named)._replace(named=named)
             else:
@@ -109,6 +108,11 @@ def _read_clock(table: Table, group: columns.Group, named: bool) -> Clock:
         return _clock_of_fields(group, fields)
     except BadTime as fault:
         raise table.cell_error(fault.args[0], at, *fault.args[1:]) from None
+
+
+def _stamp_fields(table: Table, column: int) -> Fields:
+    cells, dotted = table.cells(column), columns.is_dotted_clock(table, column)
+    return read_stamps(cells.replace(b".", b":") if dotted else cells)
 
 
 def _clock_of_fields(group: columns.Group, fields: Fields, reading: str = "") -> Clock:

@@ -84,7 +84,7 @@ def gather(text: bytes, starts: Integers, lengths: Integers) -> NDArray[np.uint8
 
 def trim(text: bytes, starts: Integers, ends: Integers, padding: bytes) -> None:
     """Narrow the spans, in place, to leave out the `padding` bytes at either end."""
-    codes, is_padding = as_bytes(text), np.isin(np.arange(256), as_bytes(padding))
+    codes, is_padding = as_bytes(text), np.bincount(as_bytes(padding), minlength=256) > 0
     starts, ends = starts.reshape(-1), ends.reshape(-1)
     for edge, inside, step in ((starts, 0, 1), (ends, -1, -1)):
         moving = np.flatnonzero(is_padding.take(codes.take(edge + inside)) & (starts < ends))

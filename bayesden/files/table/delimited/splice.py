@@ -57,15 +57,16 @@ def spliced(table: Table, cells: Cells, edits: Edits, length: int) -> Iterator[b
         ends = np.where(written, ends, starts)
         resumes = np.append(done, ends.ravel()[:-1]).reshape(ends.shape)
         # One delimiter before each added cell, and as many as a short row lacks to reach an edit.
-        marks = np.maximum(columns + 1 - cells.counts(rows)[:, None], 0) * (written | is_added)
-        if marks.any():
-            marks = np.diff(np.maximum.accumulate(marks, axis=1), axis=1, prepend=0)
+        marks, counts = is_added, cells.counts(rows)
+        if counts.min() <= columns[-1]:
+            lacks = np.maximum(columns + 1 - counts[:, None], 0) * (written | is_added)
+            marks = is_added + np.diff(np.maximum.accumulate(lacks, axis=1), axis=1, prepend=0)
         yield _interleave(
             (cells.text[done : ends[-1, -1]], resumes - done, starts - resumes),
-            (mark.encode() * (width + 1), 0, marks + is_added),
-            (before[0], before[1], before[2] * written),
+            (mark.encode() * (width + 1), 0, marks),
+            _where(written, before),
             _numbers(new, commas),
-            (after[0], after[1], after[2] * written),
+            _where(written, after),
             # Spaces cannot show an empty cell.
             (b"NaN", 0, 3 * (~written & is_added) if mark == " " else 0),
         )
@@ -92,12 +93,18 @@ def _runs(texts: list[str]) -> Runs:
     return "".join(texts).encode(), np.cumsum(lengths) - lengths, lengths
 
 
+def _where(written: Mask, runs: Runs) -> Runs:
+    text, starts, lengths = runs
+    return text, starts, lengths * written if text else 0
+
+
 def _numbers(values: Floats, commas: Mask) -> Runs:
     text = spell_numbers(values.ravel()) + b","
     ends = np.flatnonzero(as_bytes(text) == ord(",")).reshape(values.shape)
     lengths = np.diff(ends.ravel(), prepend=-1).reshape(values.shape) - 1
-    with_commas = text.replace(b".", b",") if commas.any() else b""
-    return text + with_commas, ends - lengths + len(text) * commas, lengths
+    if not commas.any():
+        return text, ends - lengths, lengths
+    return text + text.replace(b".", b","), ends - lengths + len(text) * commas, lengths
 
 
 def _interleave(*parts: Runs) -> bytes:

@@ -139,7 +139,7 @@ class DelimitedTable(Table):
         shifts = np.searchsorted(starts, found) - 1 - name_row
         pairs = [(x, x + by) for by in shifts for x in above if rows[0] < x + by <= rows[-1]]
         again = [new for old, new in pairs if split.line(old).startswith(split.line(new))]
-        return rows[~np.isin(rows, again)]
+        return rows[~np.isin(rows, again)] if again else rows
 
     def _check_row_lengths(self) -> None:
         """Refuse rows whose numbers may have slipped into the wrong columns."""
