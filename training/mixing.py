@@ -17,8 +17,8 @@ CLIPS, CLIP_FRAMES = 12, 192
 # How many sounds each maker adds to each pool. Making one costs more than mixing it, so each
 # serves some ten times.
 POOLS: dict[str, Mapping[Maker, int]] = {
-    "speech": {voices.speech: 440},
-    "speech as recorded": {voices.speech_as_recorded: 40},
+    "speech": {voices.speech: 440, voices.two_talkers: 10},
+    "speech as recorded": {voices.speech_as_recorded: 40, voices.two_talkers: 8},
     "song": {
         voices.singing: 30,
         voices.laughter: 20,

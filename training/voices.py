@@ -48,6 +48,13 @@ def speech_as_recorded(rng: Generator, corpus: Corpus) -> Complexes:
     return sound.replay(sound.sped(rng, recording, rng.uniform(0.92, 1.08)), recording.rate)
 
 
+def two_talkers(rng: Generator, corpus: Corpus) -> Complexes:
+    """One breaks in on the other, or falls silent for them."""
+    first, second = speech(rng, corpus), speech(rng, corpus)
+    second[:: rng.choice([1, -1])][: rng.integers(FRAMES * 3 // 4)] = 0
+    return first + second * amplitude(rng.uniform(-6, 3))
+
+
 def room(rng: Generator, corpus: Corpus, rate: int, chance: float) -> Floats | None:
     """A source's own room is part of the signal: this is a denoiser, not a dereverberator."""
     if rng.random() >= chance:
