@@ -7,13 +7,11 @@ callbacks, swallowed, and taken for the end of the file. The codec also gets a c
 import os
 import re
 import shlex
-import sys
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -25,7 +23,6 @@ from bayesden.files.audio import audio_input
 from bayesden.files.audio.audio_input import AudioInput, Metadata, block_frames, length_warning
 from bayesden.files.audio.encoding import ENCODINGS, Encoding
 from bayesden.files.inputs import ENDLESS, Input
-from bayesden.scratch import scratch_file
 
 _LOSSLESS = {
     "PCM_S8": "pcm8", "PCM_U8": "pcm8", "PCM_16": "pcm16", "PCM_24": "pcm24", "PCM_32": "pcm32",
@@ -38,7 +35,6 @@ _PIPE_FRAMES = 8192
 _READ_AHEAD = 1 << 16
 # Fewer unread bytes than this are a tag or padding.
 _SHORT_TAG = 1 << 10
-_STDERR_LOCK = threading.Lock()
 
 
 class Part(NamedTuple):
@@ -77,7 +73,7 @@ def decode(source: Input, format: str, parts: list[Part], metadata: Metadata) ->
     source.cleanup.callback(lambda: thread.shutdown(wait=source.size is not None))
 
     def decoded(part: Part) -> Iterator[Block]:
-        decoder = _Decoder(source, format, part, warnings)
+        decoder = _Decoder(source, part, warnings)
         if (decoder.sound.samplerate, decoder.sound.channels) != (rate, channels):
             raise decoder.failure("changes its rate or channels part of the way")
         return decoder.blocks()
@@ -90,7 +86,7 @@ def decode(source: Input, format: str, parts: list[Part], metadata: Metadata) ->
             pending = thread.submit(next, remaining, None)
             yield block
 
-    first = thread.submit(_Decoder, source, format, parts[0], warnings).result()
+    first = thread.submit(_Decoder, source, parts[0], warnings).result()
     sound, encoding = first.sound, first.encoding
     rate, channels, dtype = sound.samplerate, sound.channels, carrier(encoding)[0].dtype
     audio_input.check_shape(rate, channels)
@@ -108,8 +104,8 @@ def decode(source: Input, format: str, parts: list[Part], metadata: Metadata) ->
 class _Decoder:
     """Of one part. It is also the file that libsndfile reads, through `tell`, `seek` and `read`."""
 
-    def __init__(self, source: Input, format: str, part: Part, warnings: list[str]) -> None:
-        self._source, self._format, self._part, self._warnings = source, format, part, warnings
+    def __init__(self, source: Input, part: Part, warnings: list[str]) -> None:
+        self._source, self._part, self._warnings = source, part, warnings
         self._offset = part.start
         self._error: BayesdenError | None = None
         try:
@@ -186,26 +182,9 @@ class _Decoder:
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
-        """A callback cannot raise, so its error waits. The MP3 decoder prints its complaints."""
-        with ExitStack() as cleanup:
-            may_print = self._format not in ("flac", "ogg", "opus") and sys.__stderr__
-            printed = _divert_stderr(cleanup) if may_print else None
-            try:
-                yield
-            finally:
-                if self._error:
-                    raise self._error
-            if printed and not self._warnings:
-                printed.seek(0)
-                if b"error:" in printed.read():
-                    self._warnings.append("the file has damaged frames: the sound may click there")
-
-
-def _divert_stderr(cleanup: ExitStack) -> BinaryIO:
-    """Until `cleanup` closes, what C code prints goes to this file."""
-    cleanup.enter_context(_STDERR_LOCK)
-    printed, stderr = scratch_file(cleanup), os.dup(2)
-    cleanup.callback(os.close, stderr)
-    cleanup.callback(os.dup2, stderr, 2)
-    os.dup2(printed.fileno(), 2)
-    return printed
+        """A callback cannot raise, so its error waits."""
+        try:
+            yield
+        finally:
+            if self._error:
+                raise self._error
