@@ -30,6 +30,8 @@ def main() -> NoReturn:
     # The work is spread over threads and processes already, and BLAS's own threads slow the start.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
+    # With standard error closed, a library's messages would land in the first file to be opened.
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # Importing makes many objects and no garbage.
     gc.set_threshold(200_000)
     # After freeing so large a block, glibc reuses smaller ones, which spares their page faults.

@@ -122,3 +122,10 @@ def test_the_shell_completes_options():
     words = {"_BAYESDEN_COMPLETE": "bash_complete", "COMP_WORDS": "bayesden denoise --prior s"}
     ran = subprocess.run(PROCESS, env=os.environ | words | {"COMP_CWORD": "3"}, capture_output=True)
     assert ran.stdout.split() == [b"plain,stationary", b"plain,speech"]
+
+
+def test_it_works_with_standard_error_closed(tmp_path):
+    write_clip(tmp_path / "in.wav")
+    line = [*PROCESS, "denoise", "in.wav", "-o", "out.wav", "--no-report"]
+    subprocess.run(line, cwd=tmp_path, preexec_fn=lambda: os.close(2), check=True)
+    assert files_in(tmp_path) == ["in.wav", "out.wav"]
