@@ -1,12 +1,11 @@
-"""The level of white noise from the quiet cells of a spectrogram.
-
-Cells of noise alone scatter by a known amount, and signal only raises them.
-"""
+"""Quantiles, and levels that are read from them, which signal and outliers move little."""
 
 import numpy as np
 
 from bayesden.arrays import Floats
 
+# The median size of a standard normal value.
+NORMAL_MEDIAN = 0.6745
 # The search starts at this quantile of the cells, and moves toward the nearest cluster.
 _START_QUANTILE, _SEARCH_STEPS = 0.1, 4
 # Cells from this many deviations under the level to this many over it count as noise. Lower ones
@@ -14,9 +13,25 @@ _START_QUANTILE, _SEARCH_STEPS = 0.1, 4
 _BELOW, _ABOVE = 5.0, 1.0
 
 
+def quantile(values: Floats, share: Floats | float) -> Floats:
+    """Hazen's, over the last axis. Sorting is several times faster than `np.quantile`."""
+    ordered = np.sort(values)
+    last = values.shape[-1] - 1
+    place = np.minimum(np.maximum(share * (last + 1) - 0.5, 0), last)
+    below = place.astype(int)
+    lower, upper = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
+    return lower + (upper - lower) * (place - below).astype(values.dtype)
+
+
+def robust_deviation(values: Floats) -> Floats:
+    """Over the last axis: the sd of normal values about 0 that have the same median size."""
+    return quantile(np.abs(values), 0.5) / NORMAL_MEDIAN
+
+
 def quiet_level(energies: Floats, frames: int, bins: int) -> Floats:
     """For each row, the variance of the white noise whose quiet cells would be as quiet.
 
+    Cells of noise alone scatter by a known amount, and signal only raises them.
     `energies` is (rows, frames, bins) under a sine window, and a cell is `frames` × `bins` of it.
     """
     frames, bins = min(frames, energies.shape[1]), min(bins, energies.shape[2])
@@ -35,16 +50,6 @@ def quiet_level(energies: Floats, frames: int, bins: int) -> Floats:
         count = np.count_nonzero(kept, axis=1)
         np.divide((cells * kept).sum(axis=1), count * mean_of_kept, out=level, where=count > 0)
     return level
-
-
-def quantile(values: Floats, share: Floats | float) -> Floats:
-    """Hazen's, over the last axis. Sorting is several times faster than `np.quantile`."""
-    ordered = np.sort(values)
-    last = values.shape[-1] - 1
-    place = np.minimum(np.maximum(share * (last + 1) - 0.5, 0), last)
-    below = place.astype(int)
-    lower, upper = ordered[..., below], ordered[..., np.minimum(below + 1, last)]
-    return lower + (upper - lower) * (place - below).astype(values.dtype)
 
 
 def _cells(energies: Floats, frames: int, bins: int) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers, Mask
 from bayesden.dsp.bins import fast_length
-from bayesden.dsp.quantiles import quantile
+from bayesden.dsp.quantiles import robust_deviation
 from bayesden.dsp.stages import Piece, Reach
 from bayesden.gaussian.autoregression import Autoregression
 from bayesden.repair.framing import frames_of, hops_of, normalised
@@ -22,10 +22,9 @@ _PIECE_HOPS = 64
 _ORDER_SECONDS, _LEAST_ORDER, _MOST_ORDER = 0.0007, 16, 64
 # The longest click, and the samples by which its start may show too soon.
 _CLICK_SECONDS, _SLACK = 0.002, 2
-# More clicks than this in a frame are crackle. They share the time, to save the cost of long tails.
-_FEW, _MOST_CUT = 3, 8
-# The median of a normal variable's square.
-_MEDIAN_SQUARE = 0.455
+# Long tails cost most of the time. So damage is sought for so many times as long as it shows, plus
+# this share of the longest click; and in crackle, with more than so many in a frame, for less.
+_TAIL_RATIO, _LEAST_TAIL, _FEW = 3, 1 / 8, 3
 # Errors under this share of the frame's peak energy are only its rounding.
 _LEAST_VARIANCE = 1e-10
 # Errors of over this many variances, both ways, are suspect.
@@ -34,8 +33,9 @@ _SUSPECT = 9.0
 # model, which the clicks themselves blur, asks less.
 _FIRST_HEIGHT, _HEIGHT = 30.0, 100.0
 _CONTEXT_SECONDS, _CONTEXT_PROBES = 0.005, 32
-# After an attack the errors stay up. The height grows with their rise, up to this much.
-_MOST_RISE = 6.0
+# After an attack the errors stay up, or else the sound's power rises by more than this factor over
+# twice that time. The height grows with either rise, up to this much.
+_LEAST_SWELL, _MOST_RISE = 2.0, 6.0
 # Three peaks whose spacings and heights agree this well are a waveform's pitch pulses.
 _SPACING_SHARE, _HEIGHT_RATIO = 0.02, 2.0
 # The variance starts at this share of the error's energy, and falls by e to this power in 2 ms.
@@ -132,15 +132,14 @@ class Declick:
         """It also sets the model's variances to robust ones, which the clicks do not raise."""
         order, length = self._order, self._length
         forward, backward = model.errors(frames)
-        forward *= forward
-        model.variances = quantile(forward[:, order::4], 0.5) / _MEDIAN_SQUARE + _LEAST_VARIANCE
+        model.variances = robust_deviation(forward[:, order::4]) ** 2 + _LEAST_VARIANCE
         limits = _SUSPECT * model.variances
-        is_large = (forward > limits[:, None]) & inside
+        is_large = (forward * forward > limits[:, None]) & inside
         is_large[:, : order + 1] = is_large[:, -order:] = False
         places = np.flatnonzero(is_large)
         # A ring is predicted well from its own tail, so it shows backward only just before it.
         beside = np.max(backward.take(places + _NEARBY) ** 2, axis=0)
-        energies = np.minimum(forward.take(places), beside)
+        energies = np.minimum(forward.take(places) ** 2, beside)
         places, energies = (e[energies > limits[places // length]] for e in (places, energies))
 
         firsts = np.flatnonzero(np.diff(places, prepend=-length) > order // 4)
@@ -149,16 +148,17 @@ class Declick:
         energies[firsts] = peaks = np.maximum.reduceat(energies, firsts)
         rows = starts // length
 
-        def variance_from(begins: Integers) -> Floats:
-            probes = begins[:, None] + np.arange(_CONTEXT_PROBES) * self._context // _CONTEXT_PROBES
+        def variance(values: Floats, begins: Integers, span: int) -> Floats:
+            probes = begins[:, None] + np.arange(_CONTEXT_PROBES) * span // _CONTEXT_PROBES
             probes = probes.clip(rows[:, None] * length + order, (rows[:, None] + 1) * length - 1)
-            return np.maximum(quantile(forward.take(probes), 0.5) / _MEDIAN_SQUARE, _LEAST_VARIANCE)
+            return robust_deviation(values.take(probes)) ** 2 + _LEAST_VARIANCE
 
-        before = variance_from(starts - self._context)
-        after = variance_from(np.minimum(stops, starts + self._longest) + order // 2)
-        around = np.maximum(
-            np.maximum(before, model.variances[rows]), after * (after / before).clip(1, _MOST_RISE)
-        )
+        past = np.minimum(stops, starts + self._longest) + order // 2
+        near = self._context
+        before, after = variance(forward, starts - near, near), variance(forward, past, near)
+        swell = variance(frames, past, 2 * near) / variance(frames, starts - 2 * near, 2 * near)
+        rise = np.maximum(after / before, swell / _LEAST_SWELL).clip(1, _MOST_RISE)
+        around = np.maximum(np.maximum(before, after) * rise, model.variances[rows])
         is_click = (peaks > height * around) & (stops - starts < 2 * self._longest + order)
         tall = peaks > _FIRST_HEIGHT * model.variances[rows]
         is_click[tall] &= ~_is_periodic(starts[tall], peaks[tall], rows[tall])
@@ -175,10 +175,10 @@ class Declick:
         ends = (starts // length + 1) * length - order
         ends[:-1] = np.minimum(ends[:-1], starts[1:])
         crowds = np.bincount(starts // length)[starts // length]
-        tails = np.maximum(
-            self._longest * _FEW // np.maximum(crowds, _FEW), self._longest // _MOST_CUT
-        )
-        stops = np.minimum(np.maximum(clicks.stops, clicks.starts + tails) + _SLACK, ends)
+        longest = self._longest * np.clip((_FEW / crowds) ** 2, _LEAST_TAIL, 1)
+        tails = _TAIL_RATIO * (clicks.stops - clicks.starts) + _LEAST_TAIL * self._longest
+        stops = np.maximum(clicks.stops, clicks.starts + np.minimum(tails, longest).astype(int))
+        stops = np.minimum(stops + _SLACK, ends)
         counts = stops - starts
         places = np.repeat(stops - np.cumsum(counts), counts) + np.arange(counts.sum())
         logs = np.full(len(places), -np.inf)

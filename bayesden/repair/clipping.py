@@ -1,10 +1,10 @@
 """Clipping: samples that pile up at one level are unknown, except that they lie beyond it."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats, Integers, Mask
 from bayesden.dsp.bins import fast_length
+from bayesden.dsp.frames import sine_window
 from bayesden.dsp.stages import Piece, Reach
 from bayesden.gaussian.autoregression import Autoregression
 from bayesden.repair.framing import frames_of, hops_of, normalised
@@ -79,7 +79,7 @@ def _at_level(blocks: Floats, peaks: Floats, troughs: Floats) -> Mask:
 
 def _around(values: Floats, before: int, after: int, beyond: float) -> Floats:
     padded = np.concatenate([np.full(before, beyond), values, np.full(after, beyond)])
-    return sliding_window_view(padded, before + 1 + after)
+    return frames_of(padded, before + 1 + after, 1)
 
 
 class Declip:
@@ -131,7 +131,7 @@ class Declip:
             moved, size = (np.bincount(rows, each**2) for each in (excess - before, excess))
             if not (moving := moved > _SETTLED * size).any():
                 break
-        fade = np.sin(np.pi * (offsets + 0.5) / span) ** 2
+        fade = sine_window(span)[offsets] ** 2
         cut_off = np.zeros(len(samples))
         np.add.at(cut_off, hit[rows] * self.grid + places, signs * excess * fade * units[rows, 0])
         return cut_off

@@ -6,15 +6,14 @@ hard to predict over several readings, so they stay; and so do narrower peaks th
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Block, Floats, Mask
 from bayesden.dsp.gaps import bridge_gaps
 from bayesden.dsp.parallel import ordered_map
-from bayesden.dsp.quantiles import quantile
+from bayesden.dsp.quantiles import quantile, robust_deviation
 from bayesden.gaussian.autoregression import prediction_filter
-from bayesden.noise.series.differences import NORMAL_MEDIAN
 from bayesden.noise.series.repeats import held_readings
+from bayesden.repair.framing import frames_of
 
 _FEWEST_READINGS = 8
 _ORDER, _READINGS_PER_POLE = 16, 10
@@ -61,22 +60,21 @@ def _in_column(column: Floats) -> Mask:
 def _among_readings(values: Floats) -> Mask:
     steps = np.abs(np.diff(values))
     # A running median is not misled by spikes of any size, so it names the first suspects.
-    smooth = np.sort(_around(values, 2))[:, 2]
+    smooth = quantile(_around(values, 2), 0.5)
     least = max(_flicker(steps), _FAINTEST * smooth.std())
-    suspects = np.abs(values - smooth) > _THRESHOLD * max(_deviation(steps) / np.sqrt(2), least)
-    real = _real_peaks(values) | _real_peaks(-values)
-    suspects &= ~real
+    usual = _THRESHOLD * np.maximum(robust_deviation(steps) / np.sqrt(2), least)
+    real = _real_peaks(values, usual) | _real_peaks(-values, usual)
+    suspects = (np.abs(values - smooth) > usual) & ~real
     for _ in range(_ROUNDS):
         mended = bridge_gaps(np.where(suspects, np.nan, values)[None])[0]
         errors = np.abs(_interpolation_errors(mended))
-        typical = max(_deviation(errors), least)
+        typical = np.maximum(robust_deviation(errors), least)
         places = np.flatnonzero(suspects)
-        nearby = _around(errors, _REACH)[places]
         # One other suspect close by may be a spike as well. A third makes an event.
         distances = np.where(suspects, np.abs(values - mended), errors)
         others = np.sort(_around(distances * suspects, _BESIDE)[places])[:, -3]
         beside = np.maximum(_around(errors, _BESIDE)[places].max(axis=1), others)
-        local = np.maximum(quantile(nearby, 0.5) / NORMAL_MEDIAN, typical)
+        local = np.maximum(robust_deviation(_around(errors, _REACH)[places]), typical)
         limit = np.maximum(_THRESHOLD * local, _ISOLATION * (beside - _NOISE_BESIDE * local))
         spikes = suspects.copy()
         # The reading at the edge of a step is as far out, but close to one of its neighbours.
@@ -89,11 +87,10 @@ def _among_readings(values: Floats) -> Mask:
     return spikes
 
 
-def _real_peaks(values: Floats) -> Mask:
+def _real_peaks(values: Floats, least: Floats) -> Mask:
     """With their flanks. An outlier may land on a wave, but then most of its like have none."""
     heights = values - quantile(_around(values, _PEAK_REACH), 0.5)
     before, _, after = _around(heights, 1).T
-    least = _THRESHOLD * _deviation(np.abs(np.diff(values))) / np.sqrt(2)
     tops = np.flatnonzero((heights > least) & (heights >= np.maximum(before, after)))
     tops = tops[np.argsort(heights[tops])]
     has_flanks = np.minimum(before, after)[tops] > _FLANK * heights[tops]
@@ -113,10 +110,6 @@ def _flicker(steps: Floats) -> float:
     return float(quantum) / 2 if flickers >= _FEWEST_FLICKERS else 0.0
 
 
-def _deviation(sizes: Floats) -> float:
-    return float(quantile(sizes, 0.5)) / NORMAL_MEDIAN
-
-
 def _interpolation_errors(values: Floats) -> Floats:
     """How far each value lies from its posterior mean given all the others."""
     centred = (values - values.mean()) / (np.ptp(values) or 1)
@@ -128,4 +121,4 @@ def _interpolation_errors(values: Floats) -> Floats:
 
 def _around(values: Floats, reach: int) -> Floats:
     """(values, 2·reach + 1): each one's neighbourhood."""
-    return sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
+    return frames_of(np.pad(values, reach, "reflect"), 2 * reach + 1, 1)

@@ -5,9 +5,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Floats, Integers
 
-# The median size of a standard normal value.
-NORMAL_MEDIAN = 0.6745
-
 
 def divided_differences(values: Floats, times: Integers, order: int, stride: int = 1) -> Floats:
     """(rows, windows) for every `stride`-th window of `order` + 1 readings.

@@ -13,8 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bayesden.arrays import Floats, Integers
 from bayesden.dsp.bins import bin_energies, fast_length
 from bayesden.dsp.frames import Frames
-from bayesden.dsp.quantiles import quantile
-from bayesden.noise.series.differences import NORMAL_MEDIAN, divided_differences
+from bayesden.dsp.quantiles import NORMAL_MEDIAN, quantile
+from bayesden.noise.series.differences import divided_differences
 
 # A longer series is sampled in excerpts. This many readings fix the level to about 2%.
 MOST_READINGS, _EXCERPT = 1 << 14, 1 << 11
@@ -169,11 +169,7 @@ def _across_gaps(readings: Floats, times: Integers) -> Floats:
     # Raised by two standard errors, since the least of many is taken.
     variogram = squares[:, 1 : _MOST_LAG + 1] / pairs.clip(1) * (1 + np.sqrt(8 / pairs.clip(1)))
     least = variogram.min(axis=1, where=pairs >= _FEWEST_PAIRS, initial=np.inf, keepdims=True)
-    tone = (
-        2
-        * spectrum.max(axis=1, keepdims=True)
-        / len(places)
-        / (grid**2).sum(1, keepdims=True).clip(_QUIETEST)
-    )
+    total = len(places) * (grid**2).sum(axis=1, keepdims=True).clip(_QUIETEST)
+    tone = 2 * spectrum.max(axis=1, keepdims=True) / total
     rest = variance * np.maximum(1 - tone, 0.1)
     return np.hstack([np.clip(least, 1e-12 * variance, variance), rest])

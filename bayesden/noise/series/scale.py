@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesden.arrays import Floats, Integers, Mask
-from bayesden.dsp.quantiles import quantile
-from bayesden.noise.series.differences import NORMAL_MEDIAN, divided_differences
+from bayesden.dsp.quantiles import quantile, robust_deviation
+from bayesden.noise.series.differences import divided_differences
 
 # Noise shows alike in differences of both orders. A signal shows far more in one of them.
 _LOW_ORDER, _ORDER = 2, 6
@@ -78,7 +78,7 @@ def noise_scale(values: Floats, times: Integers) -> tuple[Floats, Floats]:
 
     # Bursts of signal also swell the differences, but neither level nor time accounts for them.
     scale[_tails(sizes[1]) > _TAILS_LEFT * tails + _TAILS_BY_CHANCE] = 1
-    return scale, quantile(sizes[1], 0.5) / NORMAL_MEDIAN
+    return scale, robust_deviation(sizes[1])
 
 
 def shown_deviation(correlation: Floats) -> Floats:
@@ -138,5 +138,5 @@ def _grouped(sizes: Floats, edges: Integers) -> _Groups:
 
 def _tails(sizes: Floats) -> Floats:
     """(rows,): the logarithm of the mean size over the median, less that of normal values."""
-    median = quantile(sizes, 0.5) * np.sqrt(2 / np.pi) / NORMAL_MEDIAN
+    median = robust_deviation(sizes) * np.sqrt(2 / np.pi)
     return np.log(np.divide(sizes.mean(axis=1), median, out=np.ones_like(median), where=median > 0))

@@ -21,8 +21,8 @@ def without_tones(values: Floats, times: Integers) -> Floats:
     rows = times[-1] - times[0] + 1
     if len(times) > (1 - _MISSING) * rows:
         return values
-    left = values.copy()
-    for part in np.array_split(np.arange(len(times)), min(-(-rows // _STRETCH), len(times))):
+    left, stretches = values.copy(), (times - times[0]) * -(-rows // _STRETCH) // rows
+    for part in np.split(np.arange(len(times)), np.flatnonzero(np.diff(stretches)) + 1):
         if not np.any(tones := _tones(values[part], times[part] - times[part[0]])):
             break
         left[part] -= tones
