@@ -153,6 +153,12 @@ def test_any_fundamental(rng, named, true, swing, top):
     assert dehum(clean, mains=named)[1] is None
 
 
+def test_a_few_frames_among_gaps_make_no_hum(rng):
+    for _ in range(40):
+        samples = np.where(rng.random(1000) < 0.45, np.nan, rng.standard_normal(1000))
+        np.testing.assert_array_equal(mended(samples, 250, hum=50)[0], samples)
+
+
 def test_a_slow_cycle_takes_longer_steps(rng):
     clean = 0.05 * rng.standard_normal(6000)
     result, _ = dehum(clean + hum(6000, 1, 0.05, 0, [1, 2, 3]), 1, 0.05)

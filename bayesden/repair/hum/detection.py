@@ -32,7 +32,8 @@ def is_hum(track: Track, values: Complexes, usable: Mask) -> bool:
     if quantile(np.abs(track.frequencies - comb.frequency), _WITHIN_SHARE) > tolerance:
         return False
     longest = np.diff(np.flatnonzero(np.diff(on, prepend=False, append=False)))[::2].max()
-    if longest < min(SHORTEST_SECONDS * track.frame_rate, _SHORTEST_SHARE * len(on)):
+    needed = min(SHORTEST_SECONDS * track.frame_rate, _SHORTEST_SHARE * len(on))
+    if longest < needed or np.count_nonzero(usable & on) < _SHORTEST_SHARE * needed:
         return False
     values = track.demodulate(comb, values)
     weights = quiet_weights(values, usable & on)
