@@ -28,6 +28,8 @@ _FEW = 3
 # much of it lies where the gains were high, and the rest anywhere. One probe may find too little,
 # so this is added, over the root of the samples.
 _LOCAL_SHARE, _PROBE_ERROR, _LEAST_PASSED = 0.75, 0.45, 1e-4
+# It is greater by this times the share of the rows that is missing, for what their stand-ins spoil.
+_GAP_ERROR = 0.4
 
 
 class Posterior(NamedTuple):
@@ -90,6 +92,7 @@ def estimate(
         excess = np.maximum(through, 0) / mean(passed)
     variance = excess * (_LOCAL_SHARE * passed + (1 - _LOCAL_SHARE) * mean(passed))
     variance = variance + _PROBE_ERROR / np.sqrt(present.sum(1, change.dtype, keepdims=True))
+    variance *= 1 + _GAP_ERROR * (1 - present.mean(axis=1, keepdims=True))
     events = _too_large_for_noise(change * present, noise)
     change[events] = 0
     posterior = Posterior(change, np.maximum(variance.clip(0, 1), events) * noise.level)
