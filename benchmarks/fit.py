@@ -121,7 +121,7 @@ def coverage(rows: int = 1000, trials: int = 400) -> None:
     for name, (times, draw) in noises.items():
         hits = []
         for y in (draw() for _ in range(trials)):
-            line = fit(np.datetime64("2000-01-01") + times, y, basis="linear")
+            line = fit(np.datetime64("2000-01-01") + times.astype("m8[D]"), y, basis="linear")
             band = line.predict()
             inside = (band.predictive_lower < y) & (y < band.predictive_upper)
             hits.append((line.lower[1] < 0 < line.upper[1], inside.mean()))

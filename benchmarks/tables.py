@@ -36,7 +36,9 @@ def write_table(
     values = np.sin(2 * np.pi * time[:, None] * rng.uniform(1, 15, signals))
     values += rng.normal(0, 0.3, values.shape)
     table = pd.DataFrame(values, columns=[f"ch{at + 1}" for at in range(signals)])
-    stamps = np.datetime64("2024-01-01T00:00:00.000") + np.arange(rows) * 1000 // RATE
+    stamps = np.datetime64("2024-01-01T00:00:00.000") + (np.arange(rows) * 1000 // RATE).astype(
+        "m8[ms]"
+    )
     table.insert(0, "time", stamps.astype(str) if dated else time)
     table.to_csv(name, index=False, float_format="%.6f")
     return name

@@ -202,7 +202,8 @@ def test_sinusoids_follow_the_time_column(command, rng, time, x):
 @pytest.mark.parametrize("spelling", ["-", ""])
 def test_dates_count_in_days_and_come_back_as_written(command, spelling):
     def dates(days):
-        return [str(np.datetime64("2023-12-25") + day).replace("-", spelling) for day in days]
+        moments = np.datetime64("2023-12-25") + np.array(days, "m8[D]")
+        return [str(moment).replace("-", spelling) for moment in moments]
 
     write("t.csv", date=dates(range(20)), y=5 + 0.5 * np.arange(20))
     write("new.csv", date=dates([400, 500]))

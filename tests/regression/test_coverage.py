@@ -65,7 +65,7 @@ def test_a_trend_is_covered_whatever_the_noises_correlation(rng, rho):
 @pytest.mark.parametrize("kind", ["two time scales", "drift", "replicates"])
 def test_a_trend_and_new_readings_are_covered_in_slow_or_shared_noise(rng, kind):
     days = np.arange(1000) // (4 if kind == "replicates" else 1)
-    dates = np.datetime64("2020-01-01") + days
+    dates = np.datetime64("2020-01-01") + days.astype("m8[D]")
 
     def noise(rho):
         return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=3000))[2000:]

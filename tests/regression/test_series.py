@@ -11,7 +11,7 @@ from bayesden import fit
 from bayesden.gaussian import correlation
 from tests.gaussian import dense
 
-START = np.datetime64("2020-01-01")
+START, DAY = np.datetime64("2020-01-01"), np.timedelta64(1, "D")
 
 
 def series(rng, rho, rows=60):
@@ -34,7 +34,7 @@ def test_the_evidence_for_correlation_is_the_dense_integral(rng, rho, monkeypatc
     logs = np.array([dense.restricted_likelihood(design, y, between(r, days)) for r in grid])
     ratios = np.exp(logs - dense.restricted_likelihood(design, y, np.eye(60)))
     shuffled = rng.permutation(60)
-    result = fit(START + days[shuffled], y[shuffled], basis="linear")
+    result = fit(START + DAY * days[shuffled], y[shuffled], basis="linear")
     assert result.log_bayes_factor == approx(np.log(ratios.mean()), abs=0.02)
     likely = np.tanh(np.arctanh(grid) @ ratios / ratios.sum())
     assert result.noise_ar == (approx(likely, abs=0.005) if rho else None)
@@ -66,10 +66,10 @@ def test_a_known_noise_and_a_prior_enter_the_evidence(rng):
 )
 def test_which_fits_weigh_the_correlation(rng, settings, weighed):
     days, y = series(rng, 0.7, rows=400)
-    found = fit(START + days, y, basis="linear", **settings).noise_ar
+    found = fit(START + DAY * days, y, basis="linear", **settings).noise_ar
     assert found == (approx(0.7, abs=0.1) if weighed else None)
     assert fit(days, y, basis="linear").noise_ar is None
-    assert fit(START + days[:9], y[:9], basis="linear", **settings).log_bayes_factor is None
+    assert fit(START + DAY * days[:9], y[:9], basis="linear", **settings).log_bayes_factor is None
 
 
 def test_bases_add_up_and_predict_at_dates(rng):
@@ -146,11 +146,11 @@ def test_rows_that_share_a_time_have_the_dense_correlation(rng, monkeypatch, blo
 
 def test_replicates_in_any_order_are_worth_their_means(rng):
     days, y = series(rng, 0.7, rows=200)
-    alone = fit(START + days, y, basis="linear")
+    alone = fit(START + DAY * days, y, basis="linear")
     scatter = rng.normal(size=(200, 4))
     replicates = y[:, None] + scatter - scatter.mean(axis=1, keepdims=True)
     order = rng.permutation(800)
-    found = fit(START + np.repeat(days, 4)[order], replicates.ravel()[order], basis="linear")
+    found = fit(START + DAY * days.repeat(4)[order], replicates.ravel()[order], basis="linear")
     assert found.noise_ar == approx(alone.noise_ar, abs=0.02)
     assert_allclose([found.mean, found.sd], [alone.mean, alone.sd], rtol=0.05)
 
@@ -159,7 +159,7 @@ def test_wander_widens_a_trend_but_not_a_fast_term(rng):
     days = np.arange(2000)
     y = rng.normal(size=2000) + 0.5 * np.cos(3 * np.pi * days / 2000)
     found, white = (
-        fit(START + days, y, basis=["linear", "fourier:1"], period="7d", noise_ar=given)
+        fit(START + DAY * days, y, basis=["linear", "fourier:1"], period="7d", noise_ar=given)
         for given in (None, 0)
     )
     assert found.noise_wander == approx(0.125, rel=1) and white.noise_wander is None
@@ -169,11 +169,11 @@ def test_wander_widens_a_trend_but_not_a_fast_term(rng):
 
 def test_a_fit_can_be_sent_to_another_process(rng):
     days, y = series(rng, 0.7)
-    result = fit(START + days, y, basis=["linear", "fourier:1"])
+    result = fit(START + DAY * days, y, basis=["linear", "fourier:1"])
     assert_allclose(pickle.loads(pickle.dumps(result)).predict(), result.predict())
 
 
 def test_a_correlation_that_is_beyond_doubt_leaves_an_interval():
     days = np.append(np.arange(59), 10**6)
-    result = fit(START + days, days**2.0, basis="poly:0", noise_var=1, noise_ar="auto")
+    result = fit(START + DAY * days, days**2.0, basis="poly:0", noise_var=1, noise_ar="auto")
     assert np.isfinite(result.interval()).all()

@@ -26,7 +26,7 @@ def test_a_trace_does_not_depend_on_its_blocks_and_stays_small(rng, frames):
 def test_slow_data_is_shown_in_dates_and_periods(command, rng):
     days = np.arange(1500)
     values = np.sin(days * 2 * np.pi / 365) + rng.normal(0, 0.3, 1500)
-    rows = map("{},{:.3f}\n".format, np.datetime64("2001-01-01") + days, values)
+    rows = map("{},{:.3f}\n".format, np.datetime64("2001-01-01") + days.astype("m8[D]"), values)
     Path("in.csv").write_text("date,level\n" + "".join(rows))
     ran = command("denoise in.csv -o out.csv --band 30d-2y --plot out.svg")
     assert "1,500 samples over 4.11 years" in ran.err
