@@ -64,5 +64,6 @@ def _source(recipe: Recipe) -> str:
         return "as given"
     if recipe.noise_region:
         return f"from seconds {', '.join(map(str, recipe.noise_region))}"
-    file = recipe.noise_file or recipe.noise_profile
-    return f"from {file}" if file else "estimated from the input"
+    if file := recipe.noise_file or recipe.noise_profile:
+        return f"from {file}"
+    return "estimated from the input" + ("" if recipe.learned_prior else ", as white noise")
