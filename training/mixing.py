@@ -33,7 +33,7 @@ POOLS: dict[str, Mapping[Maker, int]] = {
         wanted.tones: 12,
         wanted.notes: 12,
     },
-    "tone": {wanted.tones: 60},
+    "tone": {wanted.tones: 120},
     "held note": {wanted.held_note: 24},
     "noise": {
         noises.recorded: 190,
@@ -51,12 +51,12 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.61, 0.01, 0.5),
-    ("speech as recorded", None): (0.05, 1, 0.35),
+    ("speech", None): (0.57, 0.01, 0.5),
+    ("speech as recorded", None): (0.055, 1, 0.35),
     ("song", None): (0.05, 0.12, 0.6),
     ("speech", "other"): (0.08, 0.22, 0.65),
-    (None, "other"): (0.145, 0.3, 0.07),
-    (None, "tone"): (0.04, 0.08, 0.04),
+    (None, "other"): (0.16, 0.27, 0.07),
+    (None, "tone"): (0.06, 0.06, 0.03),
     (None, "held note"): (0.015, 0.6, 0.04),
     (None, None): (0.01, 0, 0.5),
 }
@@ -118,7 +118,7 @@ class Mixer:
         is_milder = (other or voiced == "song") and rng.random() < 0.8
         usual_snr = (20, 7) if is_milder else (10.5, 7.5)
         # A tone stands clear of the noise in its own bin even where the noise is louder in all.
-        usual_snr = (6, 11) if other == "tone" else usual_snr
+        usual_snr = (4, 10) if other == "tone" else usual_snr
         snr = (
             rng.uniform(45, 90) if is_clean else max(rng.normal(*usual_snr), -5 if voiced else -10)
         )
