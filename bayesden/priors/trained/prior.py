@@ -138,8 +138,9 @@ class TrainedPrior:
             # The logistic function, in the form that cannot overflow.
             out[:, :BANDS] = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
             if self._given is None:
-                kept = kept_share(levels)[0].repeat(SPAN)[own, None]
-                out[:, SUB_BASS] = np.maximum(out[:, SUB_BASS], kept)
+                means = levels.mean[0, np.arange(own.start, own.stop) // SPAN]
+                kept = kept_share(audible[0, own], means, out[:, :BANDS])
+                out[:, SUB_BASS] = np.maximum(out[:, SUB_BASS], kept[:, None])
         if bands > BANDS and self._output == WANTED:
             above = ultrasound_shares(observed[..., BANDS:], self.bands.widths[BANDS:])
             shares[..., BANDS:] = above[:, own]
