@@ -65,6 +65,8 @@ MOST_DRAWS = 8
 # Above 8 kHz a sound is one amplitude a band. Noise is turned by a right angle there, as the
 # products of its many bins with the signal's all but cancel.
 _RIGHT_ANGLE = np.where(np.arange(len(HERTZ)) < BINS, 1, 1j).astype(np.complex64)
+# What they leave by chance, in radians.
+_CHANCE_ANGLES = (2 * sound.COLUMN_BINS[BINS:]) ** -0.5
 
 
 class Targets(NamedTuple):
@@ -105,7 +107,7 @@ class Mixer:
         (voiced, other), (_, clean_share, voice_share) = list(SCENES.items())[scene]
         is_clean, voice_only = rng.random(2) < (clean_share, voice_share)
         # Sound with no voice is more often heard at its full width.
-        channel = self._channel(wide_share=0.3 if voiced else 0.65)
+        channel = self._channel(wide_share=0.3 if voiced else 0.7)
         voice = np.zeros((CLIP_FRAMES, len(HERTZ)), np.complex64)
         if voiced:
             voice = self._crop(voiced, self._microphone() * channel)
@@ -123,6 +125,7 @@ class Mixer:
             rng.uniform(45, 90) if is_clean else max(rng.normal(*usual_snr), -5 if voiced else -10)
         )
         noise = self._noise(channel * _RIGHT_ANGLE, snr, 0.6 if other else 0.06)
+        noise[:, BINS:] *= np.exp(1j * _CHANCE_ANGLES * rng.standard_normal(noise[:, BINS:].shape))
         given = np.full(BANDS, np.nan, np.float32)
         if is_given := rng.random() < GIVEN_NOISE_SHARE:
             # A drone that the noise sample holds is noise, however much it is like a held note.

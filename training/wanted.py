@@ -27,11 +27,11 @@ def recorded(folder: str, speed_spread: float, room_chance: float) -> Maker:
 
 def tones(rng: Generator, corpus: Corpus) -> Complexes:
     """A few sinusoids that hold, sweep, throb or beep."""
-    rate = rng.choice([sound.NARROW, sound.WIDE])
+    rate = rng.choice([sound.NARROW, sound.WIDE, sound.WIDE])
     time = np.arange(sound.length_at(rate)) / rate
     samples = np.zeros(len(time), np.float32)
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
-        hertz = log_uniform(rng, 40, 7500) if rng.random() < 0.6 else rng.uniform(0.02, 0.47) * rate
+        hertz = log_uniform(rng, 40, 7500) if rng.random() < 0.4 else rng.uniform(0.02, 0.47) * rate
         octaves = rng.normal(0, 1.5) * (time / SECONDS - 0.5) * (rng.random() < 0.2)
         pitch = hertz * np.exp2(octaves)
         cycles = np.cumsum(pitch) / rate % 1
