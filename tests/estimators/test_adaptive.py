@@ -101,7 +101,7 @@ def test_real_speech(data_folder):
     folders = (recordings(data_folder / "speech/dev" / kind) for kind in ("clean", "noisy"))
     changes = []
     for (clean, rate), (noisy, _) in zip(*folders, strict=True):
-        assert snr_db(clean, denoise(clean, rate)) >= 28
+        assert snr_db(clean, denoise(clean, rate)) >= 30
         changes.append(snr_db(clean, denoise(noisy, rate)) - snr_db(clean, noisy))
     assert np.mean(changes) >= 5.8
     assert min(changes) >= 2
