@@ -48,7 +48,7 @@ def test_clean_input_is_all_but_unchanged(rng, make, seconds):
 def test_a_steady_tone_is_kept_and_its_noise_removed(rng, rate, snr):
     clean = tone(997, rate, 3 * rate, 0.3)[None]
     output = denoise(with_noise(rng, clean, snr), rate)
-    assert abs(level_db(clean, output)) < (0.1 if snr else 1)
+    assert abs(level_db(clean, output)) < (0.1 if snr else 0.5)
     assert snr_db(clean, output) > snr + 10
 
 
