@@ -60,7 +60,7 @@ SCENES = {
     (None, "held note"): (0.015, 0.6, 0.04),
     (None, None): (0.01, 0, 0.5),
 }
-GIVEN_NOISE_SHARE = 0.15
+GIVEN_NOISE_SHARE, INTRO_SHARE = 0.15, 0.09
 MOST_DRAWS = 8
 # Above 8 kHz a sound is one amplitude a band. Noise is turned by a right angle there, as the
 # products of its many bins with the signal's all but cancel.
@@ -135,6 +135,11 @@ class Mixer:
         noisy, clean = keep + noise, voice if voice_only else keep
         if not is_given and rng.random() < 0.1:
             self._edit(noisy, clean)
+        elif voiced and not other and not is_given and rng.random() < INTRO_SHARE:
+            # Clean music is cut to a noisy take, whose floor it hides.
+            other, way, frames = "other", rng.choice([1, -1]), rng.integers(8, CLIP_FRAMES * 3 // 4)
+            music = self._other(other, channel, False)[:frames] * amplitude(rng.uniform(-8, 4))
+            noisy[::way][:frames], clean[::way][:frames] = music, 0 if voice_only else music
         is_speech = voiced == "speech" and (voice_only or not other)
         sums = (_band_product(*pair) for pair in ((noisy, noisy), (clean, clean), (noisy, clean)))
         low = noisy[:, :LOW_BINS], clean[:, :LOW_BINS]
