@@ -85,7 +85,7 @@ def _in_a_row(pieces: list[_Piece]) -> list[tuple[_Piece, Floats, Floats]]:
         values = present(piece.samples[0])
         missing = _GAPS_WEIGHT * (1 - len(values) / piece.samples.size)
         steps = (values[lag:] - values[:-lag] for lag in _LAGS)
-        roughness = np.log1p([*(each @ each / len(values) for each in steps), missing])
+        roughness = np.log1p([*(float(each @ each) / len(values) for each in steps), missing])
         if not choice or np.abs(roughness - usual).max() > np.log(_ALIKE):
             choice, usual = None, roughness
         (change, variance), choose = estimate(piece.samples, piece.noise, choice)
