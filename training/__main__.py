@@ -11,7 +11,7 @@ from training.loop import Trainer
 # That of the shipped weights.
 SCHEDULE = (
     "0:0,200:1,16000:1,24000:0.652,41000:0,41050:0.3,43000:0,"
-    "43300:0.65,62000:0.39,85000:0,85050:0.12,87000:0"
+    "43300:0.65,62000:0.39,85000:0,85050:0.12,87000:0,87050:0.07,87800:0"
 )
 
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -22,7 +22,7 @@ POOLS: dict[str, Mapping[Maker, int]] = {
     "song": {
         voices.singing: 30,
         voices.laughter: 20,
-        wanted.recorded("singing", 0.35, 0.4): 12,
+        wanted.recorded("singing", 0.35, 0.4): 30,
         wanted.recorded("rendered singing", 0.2, 0.2): 3,
         wanted.recorded("laughter", 0.4, 0.4): 5,
     },
@@ -51,9 +51,9 @@ POOLS: dict[str, Mapping[Maker, int]] = {
 # The share of clips that hold each mixture of a voice and other wanted sound, and of those the
 # shares that are clean and that train the voice's output.
 SCENES = {
-    ("speech", None): (0.57, 0.01, 0.5),
+    ("speech", None): (0.54, 0.01, 0.5),
     ("speech as recorded", None): (0.055, 1, 0.35),
-    ("song", None): (0.05, 0.12, 0.6),
+    ("song", None): (0.08, 0.12, 0.75),
     ("speech", "other"): (0.08, 0.22, 0.65),
     (None, "other"): (0.16, 0.27, 0.07),
     (None, "tone"): (0.06, 0.06, 0.03),
