@@ -51,7 +51,6 @@ class Method(NamedTuple):
 
     @classmethod
     def of(cls, signal: Signal, recipe: Recipe) -> "Method":
-        _check_size(signal)
         rate = signal.stream.rate
         # Four bins across the narrowest band.
         needs = [4 * rate / (b.high - b.low) for b in recipe.band if b.high and b.high > b.low]
@@ -95,6 +94,7 @@ class Denoising:
     outcome: Outcome
 
     def __init__(self, signal: Signal, recipe: Recipe, sides: Sides, threads: int = 1) -> None:
+        check_size(signal)
         for option in [] if signal.is_audio else recipe.audio_options:
             raise UsageError(f"{option} is for audio, and this is a series", "leave it out")
         self.signal, self.recipe, self._sides, self._threads = signal, recipe, sides, threads
@@ -212,6 +212,7 @@ def examine(
     """Each channel's noise, in the bins that `denoise` would take it in, and the faults."""
     from bayesden.examination import examine_audio, examine_series
 
+    check_size(signal)
     method = Method.of(signal, recipe)
     given, stream = given_noise(signal, recipe, None, method.resolution, linked=False)
     task = Task(stream, given, linked=False, threads=threads, head=method.head)
@@ -233,7 +234,7 @@ def check_finite(signal: Signal, name: str) -> None:
             raise BayesdenError(problem, "give finite numbers", name)
 
 
-def _check_size(signal: Signal) -> None:
+def check_size(signal: Signal) -> None:
     stream = signal.stream
     if signal.is_audio and stream.rate > HIGHEST_AUDIO_RATE:
         problem = f"audio has at most {HIGHEST_AUDIO_RATE} Hz, not {stream.rate:g}"

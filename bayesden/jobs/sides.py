@@ -6,7 +6,7 @@ from bayesden.dsp.signal import Signal
 from bayesden.errors import naming
 from bayesden.files.signals import open_signal
 from bayesden.noise.given import measure_noise
-from bayesden.pipeline import Method, Sides
+from bayesden.pipeline import Method, Sides, check_size
 from bayesden.priors.reference import measure_reference
 from bayesden.profile import Profile
 from bayesden.recipe import Recipe
@@ -18,6 +18,7 @@ def load_sides(recipe: Recipe, warnings: list[str]) -> Sides:
 
 def measure_side(role: str, signal: Signal, recipe: Recipe, name: str) -> Profile:
     """The spectrum of a clean example or of a noise recording."""
+    check_size(signal)
     method = Method.of(signal, recipe)
     if role == "reference":
         return measure_reference(signal, name, method.head)
