@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from bayesden.arrays import Block, Floats, Integers
-from bayesden.dsp.frames import frame_spectra, sine_window
+from bayesden.dsp.frames import frame_spectra, sine_window, whole_blocks
 from bayesden.dsp.parallel import ordered_map
 from bayesden.dsp.stream import Stream, segments
 
@@ -57,9 +57,11 @@ def mean_energies(
     def summed(numbered: tuple[int, Block]) -> Floats:
         number, piece = numbered[0], numbered[1] - offset
         if (thinning := min(stride, number * hops / _FRAMES_IN_FULL)) > 1:
-            halves = piece[:, : piece.shape[1] // hop * hop].reshape(len(piece), -1, hop)
+            halves = whole_blocks(piece, hop)
             chosen, chances = _sample(halves, thinning, number * _GOLDEN_RATIO % 1)
-            frames = halves[:, chosen[:, None] + [0, 1]].reshape(len(piece), len(chosen), length)
+            frames = halves[:, chosen[:, None] + np.arange(2)].reshape(
+                len(piece), len(chosen), length
+            )
             frames /= np.sqrt(chances[:, None])
             spectra = frame_spectra(frames.reshape(len(piece), -1), taper, length)
         else:

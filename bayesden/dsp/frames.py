@@ -79,10 +79,15 @@ def _in_parts(shape: tuple[int, ...], windows: Floats) -> Iterator[tuple[slice, 
         yield part, windows[part] if len(windows) > 1 else windows
 
 
+def whole_blocks(rows: np.ndarray[Any, Any], length: int) -> Floats:
+    """(rows, blocks, length)."""
+    return rows[:, : rows.shape[1] // length * length].reshape(len(rows), -1, length)
+
+
 def centred_energies(samples: Block, window: Floats) -> Floats:
     """(channels, frames, bins) of frames that lie end to end, each less its own mean."""
     length = len(window)
-    frames = samples[:, : samples.shape[1] // length * length].reshape(len(samples), -1, length)
+    frames = whole_blocks(samples, length)
     centred = (frames - frames.mean(axis=2, keepdims=True)).reshape(len(samples), -1)
     return bin_energies(frame_spectra(centred, window.astype(samples.dtype)[None, None], length))
 

@@ -15,7 +15,7 @@ from bayesden.estimators.task import Task
 if TYPE_CHECKING:
     from bayesden.estimators.frames import FrameShrinkage
 
-# After so many pieces it measures every second one, after twice as many to every fourth, and so
+# After so many pieces it measures every second one, after twice as many every fourth, and so
 # on up to the second number. A mean over time needs no more, and the network is costly.
 _HEARD_IN_FULL, _WIDEST_STRIDE = 8, 8
 

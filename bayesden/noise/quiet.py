@@ -9,7 +9,7 @@ import numpy as np
 from bayesden.arrays import Floats
 from bayesden.dsp.bins import fast_length
 from bayesden.dsp.excerpts import Excerpts
-from bayesden.dsp.frames import centred_energies, sine_window, unit_scale
+from bayesden.dsp.frames import centred_energies, sine_window, unit_scale, whole_blocks
 from bayesden.dsp.quantiles import quantile
 from bayesden.dsp.signal import present
 from bayesden.dsp.stream import joined
@@ -42,7 +42,7 @@ def _levels(samples: Floats, length: int) -> tuple[float, float]:
     bins = (length - 1) // 2
     if bins < 1:
         return 0.0, 0.0
-    frames = samples[: len(samples) // length * length].reshape(-1, length)
+    frames = whole_blocks(samples[None], length)[0]
     # Digital silence is the absence of a recording, not a quiet moment in it.
     heard = frames[(frames != frames[:, :1]).any(axis=1)].reshape(1, -1)
     if not heard.size:

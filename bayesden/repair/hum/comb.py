@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block, Complexes, Floats, Mask
-from bayesden.dsp.frames import sine_window
+from bayesden.dsp.frames import sine_window, whole_blocks
 from bayesden.repair.framing import frames_of
 
 # A hop is two periods, or as long as it takes to stay under this many frames a second.
@@ -138,11 +138,6 @@ def phasors(orders: Sequence[int], phase: Floats) -> Complexes:
     for order in range(1, len(powers)):
         np.multiply(powers[order - 1], powers[0], out=powers[order])
     return powers[np.array(orders) - 1]
-
-
-def whole_blocks(rows: np.ndarray[Any, Any], length: int) -> Floats:
-    """(rows, blocks, length)."""
-    return rows[:, : rows.shape[1] // length * length].reshape(len(rows), -1, length)
 
 
 def _reduce(rows: Floats, shape: tuple[int, int]) -> Floats:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesden.arrays import Block
+from bayesden.dsp.frames import whole_blocks
 from bayesden.dsp.quantiles import quantile
 from bayesden.repair.hum.amplitudes import moving_amplitudes
-from bayesden.repair.hum.comb import Comb, Segment, folded, phasors, whole_blocks
+from bayesden.repair.hum.comb import Comb, Segment, folded, phasors
 from bayesden.repair.hum.detection import is_hum
 from bayesden.repair.hum.track import Track, refine, search
 
